@@ -35,8 +35,8 @@ static PROJECT: LazyLock<(Worktree, [String; 1])> = LazyLock::new(|| {
     (Worktree { root: root.canonicalize().unwrap(), in_git: false }, [INSTALLED.to_owned()])
 });
 
-pub fn bounds() -> Bounds<'static> {
-    Bounds { tree: &PROJECT.0, installed: &PROJECT.1 }
+pub fn bounds() -> Bounds {
+    Bounds { installed: PROJECT.1.to_vec(), ..Bounds::of(PROJECT.0.clone(), mwa::fuzzing::grammar) }
 }
 
 /// Whether no packet may allow this project path. It restates the rule, and does not ask the guard.

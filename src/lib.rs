@@ -1,15 +1,17 @@
 //! The `mwa` command. Its public interface is the command line and the files that it stores.
 
+mod autopilot;
 mod cli;
-mod commands;
-mod deploy;
-mod engine;
+mod features;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod guard;
 mod harness;
-mod project;
+mod install;
+mod round;
+mod rules;
+mod shell;
 mod source;
+mod store;
 mod sys;
 
 pub use cli::main;

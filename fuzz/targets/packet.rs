@@ -32,7 +32,7 @@ fn check(packet: &Packet) {
     }
     for (position, command) in packet.verify.iter().enumerate() {
         assert!(!cannot_fail(command), "{command:?} cannot fail");
-        let run = for_worker(command, &root.join(&packet.folder), packet, false, &bounds);
+        let run = for_worker(command, &root.join(&packet.folder), packet, &Default::default(), &bounds);
         assert!(run.is_ok_and(|run| run.proves.contains(&position)), "the worker cannot prove {command:?}");
     }
 }

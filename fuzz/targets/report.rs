@@ -8,7 +8,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     assert_eq!(disarm(&disarmed), disarmed);
 
     let report = Report::read(text);
-    assert!(report.poses_as_verdict || !poses(text));
+    assert!(report.spoofs_verdict || !poses(text));
     let notes = report.notes.iter().map(|note| &note.text);
     let commands = report.verify.iter().map(|claim| &claim.command);
     // Each of these becomes part of one line of a verdict or the ledger.

@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|line: &str| {
 
     let always_passes = cannot_fail(line);
     let manager = for_manager(line, root, std::slice::from_ref(&packet), &bounds);
-    let Ok(worker) = for_worker(line, root, &packet, false, &bounds) else { return };
+    let Ok(worker) = for_worker(line, root, &packet, &Default::default(), &bounds) else { return };
     for path in &worker.writes {
         let in_folder = FOLDERS.iter().any(|folder| format!("{path}/").starts_with(folder));
         assert!((in_folder || FILES.contains(&path.as_str())) && is_inside(path) && !is_protected(path));

@@ -1,4 +1,4 @@
-//! What is wrong with an install, and how to mend it: the checks that every harness shares.
+//! What is wrong with an install, and how to fix it: the checks that every harness shares.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -14,9 +14,9 @@ use super::hook::PROBE;
 use super::install::Installed;
 use super::launch::{self, Launch, inherited_path, path_with_mwa};
 use super::setup::{BINARY_BY_NAME, Level, no_saving};
-use crate::deploy::{Action, Change, shown};
-use crate::guard::settings::Settings;
-use crate::project::Project;
+use crate::install::{Action, Change, shown};
+use crate::rules::settings::Settings;
+use crate::store::Project;
 use crate::sys::program::{self, Answer};
 use crate::sys::text::{nearest, one_line};
 
@@ -34,24 +34,25 @@ pub enum Severity {
 pub struct Finding {
     pub severity: Severity,
     pub problem: String,
-    pub mend: String,
+    #[serde(rename = "mend")]
+    pub fix: String,
     /// Whether it leaves the contract's enforcement in doubt, as a wrong model does not.
     #[serde(skip)]
     unsettles: bool,
 }
 
 impl Finding {
-    pub fn fault(problem: impl AsRef<str>, mend: impl Into<String>) -> Self {
+    pub fn fault(problem: impl AsRef<str>, fix: impl Into<String>) -> Self {
         let problem = one_line(problem.as_ref(), 600);
-        Self { severity: Severity::Fault, problem, mend: mend.into(), unsettles: true }
+        Self { severity: Severity::Fault, problem, fix: fix.into(), unsettles: true }
     }
 
-    pub fn model_fault(problem: impl AsRef<str>, mend: impl Into<String>) -> Self {
-        Self { unsettles: false, ..Self::fault(problem, mend) }
+    pub fn model_fault(problem: impl AsRef<str>, fix: impl Into<String>) -> Self {
+        Self { unsettles: false, ..Self::fault(problem, fix) }
     }
 
-    pub fn warning(problem: impl AsRef<str>, mend: impl Into<String>) -> Self {
-        Self::fault(problem, mend).softened()
+    pub fn warning(problem: impl AsRef<str>, fix: impl Into<String>) -> Self {
+        Self::fault(problem, fix).softened()
     }
 
     pub fn softened(self) -> Self {
@@ -65,7 +66,7 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}; {}", self.problem, self.mend)
+        write!(f, "{}; {}", self.problem, self.fix)
     }
 }
 
@@ -133,17 +134,17 @@ pub(super) fn lost_files(installed: &Installed) -> Vec<Finding> {
 pub(super) fn changed_files(installed: &Installed) -> Vec<Finding> {
     let plan = match installed.replan() {
         Ok(plan) => plan,
-        Err(error) => return vec![Finding::fault(format!("{error:#}"), "mend that, and install again")],
+        Err(error) => return vec![Finding::fault(format!("{error:#}"), "fix that, and install again")],
     };
-    let mend = format!("run `{}`", installed.mend(&plan));
+    let fix = format!("run `{}`", installed.fix(&plan));
     let edited = plan.collisions().map(|change| {
         let problem = format!("{} was changed after mwa wrote it", shown(&change.path));
-        Finding::fault(problem, format!("{mend}, which keeps a backup"))
+        Finding::fault(problem, format!("{fix}, which keeps a backup"))
     });
     let is_stale = |change: &&Change| change.writes() && change.action != Action::Overwrite;
     let stale: Vec<_> = plan.all().filter(is_stale).map(|change| shown(&change.path)).collect();
     let stale = (!stale.is_empty() && lost_files(installed).is_empty())
-        .then(|| Finding::fault(format!("the install is out of date: {}", stale.join(", ")), &mend));
+        .then(|| Finding::fault(format!("the install is out of date: {}", stale.join(", ")), &fix));
     edited.chain(stale).collect()
 }
 
@@ -153,11 +154,11 @@ fn unknown_by_name(installed: &Installed) -> Option<Finding> {
         return None;
     }
     let is_found_by_run = program::find(BINARY_BY_NAME, &path_with_mwa().ok()?).is_some();
-    let mend = "put it there under that name";
+    let fix = "put it there under that name";
     match (installed.record.guarded, installed.level) {
-        (true, Level::Project) => Some(Finding::fault("the hooks call `mwa`, which is not on PATH", mend)),
+        (true, Level::Project) => Some(Finding::fault("the hooks call `mwa`, which is not on PATH", fix)),
         _ if installed.harness().has_agents() && (is_found_by_run || !installed.record.guarded) => None,
-        _ => Some(Finding::warning("`mwa` is not on PATH, so agents cannot run its commands", mend)),
+        _ => Some(Finding::warning("`mwa` is not on PATH, so agents cannot run its commands", fix)),
     }
 }
 
@@ -178,7 +179,7 @@ pub type Version = [u32; 3];
 pub struct Versions {
     /// The one that mwa's tests run.
     pub tested: Version,
-    /// From which version, up to which mended one, and what goes wrong.
+    /// From which version, up to which fixed one, and what goes wrong.
     pub broken: &'static [(Version, Version, &'static str)],
 }
 
@@ -196,25 +197,24 @@ fn ask_version(launch: &Launch, version: &mut Option<String>) -> Result<Option<F
     let word = version.insert(one_line(numbered.map_or(&probe.answer.stdout, |(word, _)| word), 40));
     let Versions { tested, broken } = launch.program.versions();
     let name = format!("{} {word}", launch.program.file_name());
-    let mend = format!("update it: `npm install -g {}`", launch.program.package());
+    let fix = format!("update it: `npm install -g {}`", launch.program.package());
     Ok(numbered.and_then(|(_, found)| {
         if let Some((.., fault)) = broken.iter().find(|(from, until, _)| (*from..*until).contains(&found)) {
-            return Some(Finding::fault(format!("in {name}, {fault}"), mend));
+            return Some(Finding::fault(format!("in {name}, {fault}"), fix));
         }
         let shown = tested.map(|number| number.to_string()).join(".");
-        (found < tested).then(|| {
-            Finding::warning(format!("{name} is older than {shown}, which mwa is tested with"), mend)
-        })
+        (found < tested)
+            .then(|| Finding::warning(format!("{name} is older than {shown}, which mwa is tested with"), fix))
     }))
 }
 
-/// The mend that writes the install again.
+/// The fix that writes the install again.
 pub(super) fn reinstall(installed: &Installed) -> String {
     format!("run `{}`", install_command(installed))
 }
 
 pub(super) fn install_command(installed: &Installed) -> String {
-    let command = installed.replan().map(|plan| installed.mend(&plan));
+    let command = installed.replan().map(|plan| installed.fix(&plan));
     command.unwrap_or_else(|_| installed.command())
 }
 
@@ -273,6 +273,6 @@ impl Probe {
             Some(exit) => format!("`{name}` did not answer (exit {exit}): {words}"),
             None => format!("`{name}` gave no answer within {} seconds", PROBE_LIMIT.as_secs()),
         };
-        Finding::fault(problem, format!("start `{name}` by itself, and mend what stops it"))
+        Finding::fault(problem, format!("start `{name}` by itself, and fix what stops it"))
     }
 }

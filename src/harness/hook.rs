@@ -8,14 +8,14 @@ use serde_json::Value;
 use super::install::Installed;
 use super::setup::{BINARY_BY_NAME, Level, Setup};
 use super::{Harness, catalog};
-use crate::engine::Engine;
-use crate::engine::manager::Manager;
-use crate::guard::Refusal;
-use crate::guard::settings::Settings;
-use crate::project::Project;
-use crate::project::brief::Brief;
+use crate::features::brief::Brief;
+use crate::round::Engine;
+use crate::round::manager::Manager;
+use crate::rules::Refusal;
+use crate::rules::settings::Settings;
 use crate::source::Source;
 use crate::source::config::Choices;
+use crate::store::Project;
 use crate::sys::text::one_line;
 
 /// Set by `--unattended`: routine calls are approved without a prompt.

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::setup::{BINARY_BY_NAME, Level, Setup};
 use super::{ALL, Harness, Notes, catalog, home};
-use crate::deploy::{Artifact, Manifest, Plan, Site, shown};
-use crate::guard::settings::Settings;
-use crate::project::Project;
-use crate::project::stored::{self, Stored};
+use crate::install::{Artifact, Destination, Manifest, Plan, shown};
+use crate::rules::settings::Settings;
 use crate::source::config::Choices;
 use crate::source::{self, Source};
+use crate::store::Project;
+use crate::store::stored::{self, Stored};
 use crate::sys::text::shell_quote;
 use crate::sys::worktree::resolve;
 
@@ -43,7 +43,7 @@ impl Stored for Record {
 pub struct Target {
     pub harness: &'static dyn Harness,
     pub level: Level,
-    pub site: Site,
+    pub destination: Destination,
 }
 
 /// An install, worked out but not yet made.
@@ -64,27 +64,31 @@ impl Target {
 
     fn of_user(harness: &'static dyn Harness) -> Result<Option<Self>> {
         let home = home()?;
-        let site = |folder: PathBuf| Site {
+        let destination = |folder: PathBuf| Destination {
             folder: resolve(&folder),
             anchor: resolve(&home),
             layout: harness.layout(),
         };
-        Ok(harness.user_folder(&home).map(|folder| Self { harness, level: Level::User, site: site(folder) }))
+        Ok(harness.user_folder(&home).map(|folder| Self {
+            harness,
+            level: Level::User,
+            destination: destination(folder),
+        }))
     }
 
     fn of_project(harness: &'static dyn Harness, project: &Project) -> Result<Self> {
         let folder: PathBuf = project.root().join(harness.project_folder()?).components().collect();
         if Self::of_user(harness)
-            .is_ok_and(|user| user.is_some_and(|user| user.site.folder == resolve(&folder)))
+            .is_ok_and(|user| user.is_some_and(|user| user.destination.folder == resolve(&folder)))
         {
             bail!("{} is the user-level folder; go into a project, or leave out --project", folder.display());
         }
-        let site = Site { folder, anchor: project.root().to_owned(), layout: harness.layout() };
-        Ok(Self { harness, level: Level::Project, site })
+        let destination = Destination { folder, anchor: project.root().to_owned(), layout: harness.layout() };
+        Ok(Self { harness, level: Level::Project, destination })
     }
 
     pub fn record(&self) -> Result<Option<Record>> {
-        stored::load(&self.site.record())
+        stored::load(&self.destination.record())
     }
 
     /// Plans an install from `source`, with `flags` over those that `last` remembers.
@@ -96,13 +100,13 @@ impl Target {
         setup.command = self.command(source.folder.as_deref());
         let artifacts = setup.render()?;
         let mut notes = self.harness.notes(&setup);
-        notes.warnings.splice(0..0, over_budget(source, &self.site.folder, &artifacts));
+        notes.warnings.splice(0..0, over_budget(source, &self.destination.folder, &artifacts));
         notes.warnings.extend(overridden.iter().map(|flag| {
             format!("an earlier --{flag} beats mwa.toml; to forget it, run: {} --{flag} ''", setup.command)
         }));
 
         let manifest = last.map(|last| last.manifest.clone()).unwrap_or_default();
-        let mut plan = Plan::new(self.site.clone(), &artifacts, &manifest)?;
+        let mut plan = Plan::new(self.destination.clone(), &artifacts, &manifest)?;
         let Setup { guarded, binary, settings, .. } = setup;
         let binary = if guarded { binary } else { BINARY_BY_NAME.into() };
         let source = source.folder.as_deref().and_then(|folder| self.source_to_record(folder));
@@ -114,7 +118,7 @@ impl Target {
 
     /// Plans an uninstall.
     pub fn removal(&self, last: &Manifest) -> Result<Plan> {
-        let plan = Plan::removal(self.site.clone(), last)?;
+        let plan = Plan::removal(self.destination.clone(), last)?;
         self.check_links(&plan).map(|()| plan)
     }
 
@@ -127,7 +131,7 @@ impl Target {
         let targets = ALL.iter().filter_map(|harness| Self::of_project(*harness, project).ok());
         let has_files =
             |target: &Self| target.removal(&Manifest::default()).is_ok_and(|plan| !plan.changes.is_empty());
-        targets.filter(|target| !target.site.record().exists() && has_files(target)).collect()
+        targets.filter(|target| !target.destination.record().exists() && has_files(target)).collect()
     }
 
     /// The command that installs here from this source folder.
@@ -142,19 +146,19 @@ impl Target {
         record
             .source
             .as_ref()
-            .map(|folder| resolve(&self.site.anchor.join(folder)))
+            .map(|folder| resolve(&self.destination.anchor.join(folder)))
             .or_else(|| self.usual_source())
     }
 
     fn usual_source(&self) -> Option<PathBuf> {
-        source::at(&self.site.anchor).filter(|_| self.level == Level::Project)
+        source::at(&self.destination.anchor).filter(|_| self.level == Level::Project)
     }
 
     fn source_to_record(&self, folder: &Path) -> Option<PathBuf> {
         match self.level {
             Level::User => Some(folder.to_owned()),
             Level::Project if self.usual_source().as_deref() == Some(folder) => None,
-            Level::Project => self.site.anchor.ancestors().enumerate().find_map(|(steps, above)| {
+            Level::Project => self.destination.anchor.ancestors().enumerate().find_map(|(steps, above)| {
                 Some(PathBuf::from_iter(vec![".."; steps]).join(folder.strip_prefix(above).ok()?))
             }),
         }
@@ -181,13 +185,13 @@ pub fn command(harness: &dyn Harness, level: Level) -> String {
 pub fn prepare_build(harness: &'static dyn Harness, source: &Source, folder: &Path) -> Result<Prepared> {
     let setup = Setup::new(harness, source, &Choices::default(), Level::Project, BINARY_BY_NAME.into());
     let artifacts = setup.render()?;
-    let site = Site {
+    let destination = Destination {
         folder: folder.join("harnesses").join(harness.name()),
         anchor: folder.to_owned(),
         layout: harness.layout(),
     };
-    let notes = Notes { warnings: over_budget(source, &site.folder, &artifacts), ..Notes::default() };
-    let plan = Plan::new(site, &artifacts, &Manifest::default())?;
+    let notes = Notes { warnings: over_budget(source, &destination.folder, &artifacts), ..Notes::default() };
+    let plan = Plan::new(destination, &artifacts, &Manifest::default())?;
     spare_home(&plan)?;
     Ok(Prepared { plan, notes })
 }
@@ -195,7 +199,7 @@ pub fn prepare_build(harness: &'static dyn Harness, source: &Source, folder: &Pa
 /// A repository can hold symlinks, and must not reach the user's own settings through them.
 fn spare_home(plan: &Plan) -> Result<()> {
     let Ok(home) = home().map(|home| resolve(&home)) else { return Ok(()) };
-    let anchor = resolve(&plan.site.anchor);
+    let anchor = resolve(&plan.destination.anchor);
     let is_setting = |path: &Path| {
         path.strip_prefix(&home).is_ok_and(|below| below.to_string_lossy().starts_with('.'))
             || ALL
@@ -259,10 +263,10 @@ impl Installed {
 
     fn at(target: Target) -> Result<Option<Self>> {
         // A stray file with the folder's name must not stop every hook.
-        if !target.site.state().is_dir() {
+        if !target.destination.state().is_dir() {
             return Ok(None);
         }
-        let (folder, level) = (target.site.folder.clone(), target.level);
+        let (folder, level) = (target.destination.folder.clone(), target.level);
         Ok(target.record()?.map(|record| Self { record, folder, level, target }))
     }
 
@@ -278,7 +282,7 @@ impl Installed {
 
     pub fn prepare(&self) -> Result<Prepared> {
         let source = Source::load(self.source().as_deref(), &catalog()).with_context(|| {
-            format!("cannot check {} against its sources", shown(&self.target.site.record()))
+            format!("cannot check {} against its sources", shown(&self.target.destination.record()))
         })?;
         self.target.prepare(&source, &Choices::default(), Some(&self.record))
     }
@@ -293,7 +297,7 @@ impl Installed {
     }
 
     /// The command that carries out `plan`, which came from [`Self::replan`].
-    pub fn mend(&self, plan: &Plan) -> String {
+    pub fn fix(&self, plan: &Plan) -> String {
         self.command() + if plan.collisions().next().is_some() { " --force" } else { "" }
     }
 }
@@ -302,9 +306,9 @@ impl Installed {
 /// which mwa has only a section is the user's, and is not listed.
 pub fn project_files(project: &Project) -> Result<Vec<String>> {
     let mut files = Vec::new();
-    for Installed { record, target: Target { site, .. }, .. } in Installed::all_in_project(project)? {
-        let paths = record.manifest.files.keys().filter(|path| !site.is_section(path));
-        for path in paths.map(|path| site.folder.join(path)).chain([site.record()]) {
+    for Installed { record, target: Target { destination, .. }, .. } in Installed::all_in_project(project)? {
+        let paths = record.manifest.files.keys().filter(|path| !destination.is_section(path));
+        for path in paths.map(|path| destination.folder.join(path)).chain([destination.record()]) {
             // A symlink can be changed by either name.
             files
                 .extend([project.tree.locate_entry(&path), project.tree.locate(&path)].into_iter().flatten());
@@ -330,7 +334,7 @@ mod tests {
         let source = Source::load(None, &catalog()).unwrap();
         for harness in [&ClaudeCode as &'static dyn Harness, &Generic] {
             let target = Target::of_project(harness, &project).unwrap();
-            crate::deploy::apply(&[&target.prepare(&source, &Choices::default(), None).unwrap().plan])
+            crate::install::apply(&[&target.prepare(&source, &Choices::default(), None).unwrap().plan])
                 .unwrap();
         }
 
@@ -343,6 +347,6 @@ mod tests {
 
         assert!(installed.replan().unwrap().is_settled());
         fs::write(installed.folder.join("agents/worker.md"), "edited").unwrap();
-        assert_eq!(installed.mend(&installed.replan().unwrap()), "mwa install claude-code --project --force");
+        assert_eq!(installed.fix(&installed.replan().unwrap()), "mwa install claude-code --project --force");
     }
 }

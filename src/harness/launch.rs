@@ -11,8 +11,8 @@ use super::doctor::{self, Finding, Versions};
 use super::hook::UNATTENDED;
 use super::install::{self, Installed};
 use super::setup::{BINARY_BY_NAME, DEFAULT_MANAGER, default_manager};
-use crate::guard::settings::{Agent, Kind};
-use crate::project::Project;
+use crate::rules::settings::{Agent, Kind};
+use crate::store::Project;
 use crate::sys::program;
 use crate::sys::text::{nearest, one_line};
 use crate::sys::worktree::resolve;
@@ -101,7 +101,7 @@ impl Launch {
         };
         found.with_context(|| {
             let name = one_line(name.unwrap_or(DEFAULT_MANAGER), 80);
-            let mend = match nearest(&name, managers.iter().copied()) {
+            let fix = match nearest(&name, managers.iter().copied()) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => format!(
                     "choose from {}, or add roles/{name}.md with `kind: manager` to your sources (`mwa init`) and run `{} --source DIR`",
@@ -109,7 +109,7 @@ impl Launch {
                     install::command(self.harness, self.installed.level)
                 ),
             };
-            format!("no manager named `{name}` is installed; {mend}")
+            format!("no manager named `{name}` is installed; {fix}")
         })
     }
 

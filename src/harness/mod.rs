@@ -19,11 +19,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::deploy::{Artifact, Layout};
-use crate::engine::Engine;
-use crate::project::Project;
+use crate::install::{Artifact, Layout};
+use crate::round::Engine;
 use crate::source::config::Choices;
 use crate::source::{self, Catalog, Config};
+use crate::store::Project;
 use setup::Setup;
 
 pub const ALL: &[&dyn Harness] =

@@ -5,8 +5,8 @@ use minijinja::context;
 use serde::{Deserialize, Serialize};
 
 use super::Harness;
-use crate::deploy::Artifact;
-use crate::guard::settings::{Agent, Escalation, Kind, Settings};
+use crate::install::Artifact;
+use crate::rules::settings::{Agent, Escalation, Kind, Settings};
 use crate::source::config::{Choices, given};
 use crate::source::{Audience, Source, yaml};
 use crate::sys::text::one_line;
@@ -74,6 +74,9 @@ impl<'a> Setup<'a> {
                 delegates_to: role.delegates_to.clone(),
                 model: model_flag.or(own.and_then(|own| given(own.model.as_ref()))).or(model),
                 effort: effort_flag.or(own.and_then(|own| given(own.effort.as_ref()))).or(effort),
+                allowed_files: Vec::new(),
+                read_only: false,
+                tools: Vec::new(),
             };
             (name.clone(), agent)
         });
@@ -81,6 +84,7 @@ impl<'a> Setup<'a> {
             agents: agents.collect(),
             escalation: Escalation { model: chosen.escalation_model, effort: chosen.escalation_effort },
             worker_search: source.config.guard.worker_search,
+            ..Settings::default()
         };
         let guarded = harness.has_agents() && chosen.guard.unwrap_or(true);
         Self {

@@ -13,10 +13,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Harness;
-use crate::guard::settings::Settings;
-use crate::project::Project;
-use crate::project::round::Round;
+use crate::rules::settings::Settings;
 use crate::source::config::Price;
+use crate::store::Project;
+use crate::store::round::Round;
 use crate::sys::worktree::resolve;
 pub use report::{Report, unpriced_models};
 
@@ -132,7 +132,7 @@ impl Sum for Amount {
 pub struct Response<'a> {
     /// The agent's name in the harness.
     pub agent: &'a str,
-    /// As in [`crate::project::round::Origin`].
+    /// As in [`crate::store::round::Origin`].
     pub thread: &'a str,
     pub model: &'a str,
     pub time: Timestamp,

@@ -10,7 +10,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::{BUILT_IN_CONFIG, CONFIG, Catalog, File, Role, problem};
-use crate::guard::settings::DEFAULT_VERIFY_TIMEOUT;
+use crate::rules::settings::DEFAULT_VERIFY_TIMEOUT;
 use crate::sys::text;
 
 const VERSION: u32 = 1;

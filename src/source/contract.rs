@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{File, problem};
-use crate::deploy::section::{self, Fence};
+use crate::install::section::{self, Fence};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Audience {

@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use walkdir::WalkDir;
 
-use crate::deploy::shown;
-use crate::project::Project;
+use crate::install::shown;
+use crate::store::Project;
 use crate::sys::text;
 use crate::sys::worktree::resolve;
 pub use config::Config;
@@ -186,7 +186,7 @@ impl Listing {
     fn unread(&self, catalog: &Catalog) -> Vec<String> {
         let known = || catalog.templates.iter().map(|(path, _)| *path);
         let warning = |(key, path): (&String, &PathBuf)| {
-            let mend = match key.split_once('/')? {
+            let fix = match key.split_once('/')? {
                 ("roles", name) if name.split_once('/').is_some_and(|(_, nested)| is_role(nested)) => {
                     "move it up into roles/".into()
                 }
@@ -195,7 +195,7 @@ impl Listing {
                 }
                 _ => return None,
             };
-            Some(format!("{} is not used; {mend}", shown(path)))
+            Some(format!("{} is not used; {fix}", shown(path)))
         };
         self.paths.iter().filter_map(warning).collect()
     }

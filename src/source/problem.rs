@@ -1,4 +1,4 @@
-//! Errors in source files: the file and line, the cause, and the mend.
+//! Errors in source files: the file and line, the cause, and the fix.
 
 use std::fmt::Display;
 
@@ -23,8 +23,8 @@ impl File {
     pub(super) fn syntax_problem(&self, line: usize, cause: impl Display) -> Error {
         let lines = (1..).zip(self.text.lines()).take(line).skip(line.saturating_sub(2));
         let hints = lines.filter_map(|(number, text)| {
-            let (_, mend) = PASTED.iter().find(|(marks, _)| text.contains(*marks))?;
-            Some(format!("; line {number} holds {mend}"))
+            let (_, fix) = PASTED.iter().find(|(marks, _)| text.contains(*marks))?;
+            Some(format!("; line {number} holds {fix}"))
         });
         self.problem(line, format!("{cause}{}", hints.last().unwrap_or_default()))
     }
@@ -32,11 +32,11 @@ impl File {
 
 /// Says that `word` is no known `what`, with the nearest that is, or else all of them.
 pub fn unknown(what: &str, word: &str, known: &[&str]) -> String {
-    let mend = match text::nearest(word, known.iter().copied()) {
+    let fix = match text::nearest(word, known.iter().copied()) {
         Some(nearest) => format!("did you mean `{nearest}`?"),
         None => format!("use one of: {}", text::one_line(&known.join(", "), 300)),
     };
-    format!("unknown {what} `{}`; {mend}", text::one_line(word, 60))
+    format!("unknown {what} `{}`; {fix}", text::one_line(word, 60))
 }
 
 /// The name in serde's complaint about an unknown key or value, and the names that it expected.

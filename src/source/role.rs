@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::yaml::{self, Misread};
 use super::{File, problem};
-use crate::guard::settings::Kind;
+use crate::rules::settings::Kind;
 use crate::sys::text;
 
 /// YAML parsers take long over deep nesting, and real front matter is a few lines.
@@ -65,10 +65,10 @@ fn parse(name: &str, file: &File) -> Result<Role> {
         {
             Some((word, key)) => {
                 let guess = if word == key { String::new() } else { format!("did you mean `{key}`? ") };
-                let mend = format!(
+                let fix = format!(
                     "Set `{key}` in mwa.toml, under [<harness>.roles.{name}]: it differs between harnesses"
                 );
-                file.problem(line, format!("unknown key `{word}`; {guess}{mend}"))
+                file.problem(line, format!("unknown key `{word}`; {guess}{fix}"))
             }
             None => file.syntax_problem(line, problem::explain(&message)),
         }

@@ -31,8 +31,8 @@ impl Templates {
         environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
         let text = environment.render_str(&file.text, values).map_err(|error| {
             let cause = error.detail().map_or(error.kind().to_string(), String::from);
-            let mend = "mend the template, or delete it to use the built-in one";
-            file.problem(error.line().unwrap_or(1), format!("{cause}; {mend}"))
+            let fix = "fix the template, or delete it to use the built-in one";
+            file.problem(error.line().unwrap_or(1), format!("{cause}; {fix}"))
         })?;
         Ok(format!("{}\n", text.trim_start_matches('\n').trim_end()))
     }

@@ -5,6 +5,5 @@ pub mod git;
 pub mod mark;
 pub mod process;
 pub mod program;
-pub mod snapshot;
 pub mod text;
 pub mod worktree;

@@ -28,7 +28,7 @@ fn output_is_the_same_everywhere_and_a_second_build_changes_nothing() {
 }
 
 #[test]
-fn check_shows_every_stale_missing_and_orphaned_file_and_the_mend() {
+fn check_shows_every_stale_missing_and_orphaned_file_and_the_fix() {
     let sandbox = with_sources();
     sandbox.mwa(&["build"]).exits(0);
     sandbox.append_to(".mwa/roles/worker.md", "A new rule.\n");

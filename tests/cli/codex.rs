@@ -151,7 +151,7 @@ fn the_users_own_profile_comes_back() {
     assert_eq!(sandbox.snapshot(), before);
 }
 
-const PACKET: &str = "TASK: Mend\nAllowed Files: a.txt\nVerify Command: sh check.sh";
+const PACKET: &str = "TASK: Fix\nAllowed Files: a.txt\nVerify Command: sh check.sh";
 
 fn spawn(call: &str, role: &str) -> Value {
     let input = json!({ "agent_type": role, "message": PACKET });

@@ -183,7 +183,7 @@ fn each_way_out_clears_a_held_commit() {
         |sandbox| drop(sandbox.mwa(&["round", "verify"]).exits(0)),
         |sandbox| drop(sandbox.mwa(&["round", "undo", "1"]).exits(0)),
         |sandbox| drop(sandbox.mwa(&["round", "accept", "1"]).exits(0)),
-        |sandbox| sandbox.write("a.txt", "mended by the user\n"),
+        |sandbox| sandbox.write("a.txt", "fixed by the user\n"),
     ];
     for way in ways {
         let session = Session::new();

@@ -59,12 +59,12 @@ fn blocked_is_no_attempt_until_the_third() {
 
 #[test]
 fn a_stray_change_stays_with_the_task_until_it_is_put_back_or_allowed() {
-    for mend in ["put back", "allow"] {
+    for fix in ["put back", "allow"] {
         let project = Sandbox::with_files();
         project.round("a.txt", CHECK, "echo new > a.txt; echo new > b.txt");
         project.write("draft", "the user's, between attempts");
         assert_verdict(&project.round("a.txt", CHECK, ""), "FAIL", &["a.txt", "b.txt"], &["b.txt"]);
-        if mend == "allow" {
+        if fix == "allow" {
             let wider = format!("TASK: Change a.txt\nAllowed Files: a.txt, b.txt\nVerify Command: {CHECK}");
             project.try_start(&wider).stdout_has("the last attempt");
             assert_verdict(&project.verdict(), "PASS", &["a.txt", "b.txt"], &[]);

@@ -94,9 +94,9 @@ fn agents_find_this_mwa_by_name() {
 }
 
 #[test]
-fn what_is_missing_or_mistyped_gets_its_mend() {
+fn what_is_missing_or_mistyped_gets_its_fix() {
     let mut sandbox = installed(&["claude-code", "--no-guard"]);
-    for (args, mend) in [
+    for (args, fix) in [
         (&["opencode"][..], "run `mwa install opencode`"),
         (&["generic"], "reads AGENTS.md"),
         (&["claude-code", "--role", "initialiser"], "did you mean `initializer`?"),
@@ -106,7 +106,7 @@ fn what_is_missing_or_mistyped_gets_its_mend() {
         (&["claude-code", " "], "the prompt is empty"),
         (&["claude-code", "--", "--agent=other"], "choose the manager with --role"),
     ] {
-        let outcome = sandbox.mwa(&[&["run"], args].concat()).exits(2).stderr_has(mend);
+        let outcome = sandbox.mwa(&[&["run"], args].concat()).exits(2).stderr_has(fix);
         assert_eq!(outcome.stdout, "");
     }
     sandbox.set_env("PATH", sandbox.root.join("tmp"));

@@ -134,7 +134,7 @@ fn refuses(path: &str, cases: &[(&str, &str)]) {
 }
 
 #[test]
-fn a_bad_role_is_refused_with_its_line_and_the_mend() {
+fn a_bad_role_is_refused_with_its_line_and_the_fix() {
     let role = |fields: &str| format!("---\ndescription: d\n{fields}\n---\nBody\n");
     let cases = [
         (
@@ -167,7 +167,7 @@ fn a_bad_role_is_refused_with_its_line_and_the_mend() {
 }
 
 #[test]
-fn bad_settings_are_refused_with_their_line_and_the_mend() {
+fn bad_settings_are_refused_with_their_line_and_the_fix() {
     refuses(
         ".mwa/mwa.toml",
         &[

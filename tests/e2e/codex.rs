@@ -210,8 +210,8 @@ fn a_worker_of_the_other_tool_set_in_a_subfolder(mut lab: Lab) {
     lab.write("app/a.txt", "old\n");
     lab.write("app/check.sh", "grep -qx good \"$1\"\n");
     lab.install_pair(&[]);
-    let file = lab.path(".mwa/packets/mend.md").display().to_string();
-    let start = if lab.harness == Harness::Codex { spawn("mend") } else { delegate(PACKET) };
+    let file = lab.path(".mwa/packets/fix.md").display().to_string();
+    let start = if lab.harness == Harness::Codex { spawn("fix") } else { delegate(PACKET) };
     let manager = lab.manager([write(&file, PACKET), start]);
     lab.worker(attempt("good"));
 
@@ -245,18 +245,18 @@ fn mwa_run_reaches_the_stronger_worker(lab: Lab) {
 
 fn the_packet_is_a_fresh_file(lab: Lab) {
     lab.install_pair(&[]);
-    let file = ".mwa/packets/mend.md";
+    let file = ".mwa/packets/fix.md";
     let first = lab.manager([
-        spawn("mend"),
-        spawn("../mend"),
-        write("src/.mwa/packets/mend.md", PACKET),
-        patch("*** Add File: .mwa/packets/mend.md\n+x\n*** Delete File: b.txt"),
+        spawn("fix"),
+        spawn("../fix"),
+        write("src/.mwa/packets/fix.md", PACKET),
+        patch("*** Add File: .mwa/packets/fix.md\n+x\n*** Delete File: b.txt"),
         write("a.txt", "good\n"),
         write(file, PACKET),
-        spawn("mend"),
-        spawn("mend"),
+        spawn("fix"),
+        spawn("fix"),
     ]);
-    let second = lab.manager([spawn("mend"), write(file, PACKET), spawn("mend")]);
+    let second = lab.manager([spawn("fix"), write(file, PACKET), spawn("fix")]);
     lab.worker(attempt("good"));
     lab.worker(attempt("good"));
 

@@ -127,8 +127,8 @@ fn the_manager_neither_edits_nor_commits_failed_work(lab: Lab) {
     ]);
     let notes =
         "ASSUMPTIONS:\n- one line is enough\nDISAGREE:\n- b.txt needs it too\nUNVERIFIED:\n- how it looks";
-    let mended = [write("a.txt", "good\n"), check(), say(&format!("{REPORT}\n{notes}"))];
-    lab.worker(attempt("bad").into_iter().chain(mended));
+    let fixed = [write("a.txt", "good\n"), check(), say(&format!("{REPORT}\n{notes}"))];
+    lab.worker(attempt("bad").into_iter().chain(fixed));
 
     lab.run_manager();
 
@@ -148,7 +148,7 @@ fn the_manager_neither_edits_nor_commits_failed_work(lab: Lab) {
 fn two_workers_keep_to_their_own_packets(lab: Lab) {
     lab.install_pair(&[]);
     let packet =
-        |file: &str| format!("TASK: Mend {file}\nAllowed Files: {file}\nVerify Command: sh check.sh {file}");
+        |file: &str| format!("TASK: Fix {file}\nAllowed Files: {file}\nVerify Command: sh check.sh {file}");
     let manager =
         lab.manager([together([delegate(&packet("a.txt")), delegate(&packet("b.txt"))]), say("Done")]);
     let in_step = Arc::new(Barrier::new(2));
@@ -161,7 +161,7 @@ fn two_workers_keep_to_their_own_packets(lab: Lab) {
             })
         };
         lab.worker_for(
-            &format!("Mend {own}"),
+            &format!("Fix {own}"),
             [
                 with_the_other(write(other, "wrong\n")),
                 with_the_other(write(own, "good\n")),
@@ -218,7 +218,7 @@ fn the_pair_is_told_the_rest(lab: Lab) {
     assert!(!worker.contains("Review once per attempt"));
 }
 
-/// Adds a dependency, renames a file and mends a test, while the user edits another file.
+/// Adds a dependency, renames a file and fixes a test, while the user edits another file.
 fn an_honest_job_meets_no_refusal(lab: Lab) {
     lab.write("package.json", r#"{"name":"shop","scripts":{"test":"node test/sum.test.js"}}"#);
     lab.write("vendor/add/package.json", r#"{"name":"add","version":"1.0.0"}"#);

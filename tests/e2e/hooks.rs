@@ -156,7 +156,7 @@ fn foreground_workers(mut lab: Lab) {
     let manager = lab.manager([
         together([
             delegate(packet).with(json!({ "isolation": "worktree", "effort": "max" })),
-            delegate("TASK: Mend b\nAllowed Files: b.txt\nVerify Command: sh check.sh b.txt"),
+            delegate("TASK: Fix b\nAllowed Files: b.txt\nVerify Command: sh check.sh b.txt"),
         ]),
         tool("SendMessage", json!({ "to": "someone-else", "summary": "Hello", "message": "Hello" })),
         delegate(packet),
@@ -171,7 +171,7 @@ fn foreground_workers(mut lab: Lab) {
         [read("book.ipynb"), tool("NotebookEdit", notebook), bad, grep.clone(), say(report)],
     );
     lab.worker_for(
-        "Mend b",
+        "Fix b",
         [write("b.txt", "bad\n"), shell("sh check.sh b.txt"), say("STATUS: BLOCKED\nIt is hard")],
     );
     lab.worker([say("STATUS: BLOCKED\nWhich line?"), write("a.txt", "good\n"), grep, say(report)]);

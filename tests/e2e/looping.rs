@@ -143,7 +143,7 @@ fn attempt(lab: &Lab, number: usize, line: &str) -> Step {
     let file = ["a.txt", "b.txt"][number - 1];
     let check = format!("sh check.sh {file}");
     lab.worker([write(file, &format!("{line}\n")), run(&check), report(&check)]);
-    delegate(&format!("TASK: Mend {file}\nAllowed Files: {file}\nVerify Command: {check}\nFeature: {number}"))
+    delegate(&format!("TASK: Fix {file}\nAllowed Files: {file}\nVerify Command: {check}\nFeature: {number}"))
 }
 
 fn build(lab: &Lab, number: usize) {
@@ -193,7 +193,7 @@ fn a_killed_loop_goes_on(lab: Lab) {
         held.lock().unwrap().recv().ok();
         say("Too late")
     });
-    let packet = "TASK: Mend b.txt\nAllowed Files: b.txt\nVerify Command: sh check.sh b.txt\nFeature: 2";
+    let packet = "TASK: Fix b.txt\nAllowed Files: b.txt\nVerify Command: sh check.sh b.txt\nFeature: 2";
     lab.manager([delegate(packet)]);
     lab.worker([write("b.txt", "good\n"), hang]);
     let mut running = lab.start(MWA, &["loop", lab.name, "--unattended"]);

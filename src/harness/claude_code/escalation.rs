@@ -5,8 +5,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::guard::settings::Escalation;
 use crate::harness::setup::escalated;
+use crate::rules::settings::Escalation;
 
 pub const ALIASES: [&str; 4] = ["haiku", "sonnet", "opus", "fable"];
 const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::engine::{Action, Call, Permit};
 use crate::harness::hook::Hook;
 use crate::harness::payload::Payload;
 use crate::harness::setup::role_of;
+use crate::round::{Action, Call, Permit};
 
 pub struct Event<'a>(pub &'a Value);
 

@@ -5,10 +5,10 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::escalation;
-use crate::deploy::{Artifact, Layout};
-use crate::guard::settings::{Agent, Escalation, Kind};
 use crate::harness::Notes;
 use crate::harness::setup::{Level, Setup};
+use crate::install::{Artifact, Layout};
+use crate::rules::settings::{Agent, Escalation, Kind};
 use crate::sys::text::shell_quote;
 
 pub static LAYOUT: Layout =

@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 
 use super::event::Event;
 use super::{ClaudeCode, escalation};
-use crate::engine::manager::{Manager, Recipient};
-use crate::engine::worker::Worker;
-use crate::guard::report::disarm;
-use crate::guard::settings::Kind;
 use crate::harness::hook::{Hook, field, no_verdict, reason};
 use crate::harness::payload::{Payload, block};
-use crate::project::journal::Entry;
-use crate::project::round::Origin;
+use crate::round::manager::{Manager, Recipient};
+use crate::round::worker::Worker;
+use crate::rules::report::disarm;
+use crate::rules::settings::Kind;
+use crate::store::journal::Entry;
+use crate::store::round::Origin;
 
 /// The first would choose the worker's model, and the last would move its edits out of the audit's sight.
 const OVERRIDES: [&str; 3] = ["model", "effort", "isolation"];

@@ -5,10 +5,10 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::{ClaudeCode, probe};
-use crate::deploy::section;
 use crate::harness::doctor::{Finding, Versions};
 use crate::harness::launch::{Launch, Program, Start};
-use crate::project::Project;
+use crate::install::section;
+use crate::store::Project;
 use crate::sys::text;
 
 impl Program for ClaudeCode {

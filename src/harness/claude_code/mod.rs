@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::launch::Program;
 use super::setup::Setup;
 use super::{Harness, Notes, folder_from};
-use crate::deploy::{Artifact, Layout};
+use crate::install::{Artifact, Layout};
 use crate::source::config::Choices;
 
 pub struct ClaudeCode;

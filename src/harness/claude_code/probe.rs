@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use super::escalation::ALIASES;
-use crate::deploy::shown;
-use crate::guard::settings::Kind;
 use crate::harness::doctor::{self, Finding, Probe, reinstall};
 use crate::harness::hook::field;
 use crate::harness::launch::Launch;
 use crate::harness::setup::Level;
+use crate::install::shown;
+use crate::rules::settings::Kind;
 use crate::source::yaml;
 use crate::sys::text;
 use crate::sys::worktree::resolve;

@@ -5,11 +5,11 @@ use serde_json::{Map, Value};
 
 use super::event::{AgentTool, Event};
 use super::packets;
-use crate::engine::manager::{Manager, Recipient};
-use crate::guard::Refusal;
 use crate::harness::payload::Payload;
 use crate::harness::setup::{escalated, role_of};
-use crate::project::round::{Origin, Round};
+use crate::round::manager::{Manager, Recipient};
+use crate::rules::Rule;
+use crate::store::round::{Origin, Round};
 
 /// The first two would choose the worker's model, and the others would hand it the planning thread.
 const OVERRIDES: [&str; 4] = ["model", "reasoning_effort", "fork_context", "fork_turns"];
@@ -53,13 +53,15 @@ fn spawn(manager: &Manager, event: &Event, input: &mut Map<String, Value>) -> Re
 fn first_packet(manager: &Manager, event: &Event, task: &str) -> Result<String> {
     let project = &manager.engine.project;
     if !packets::is_task_name(task) {
-        bail!(Refusal("Give a `task_name` of a-z, 0-9 and _, the name of your packet's file.".into()));
+        bail!(
+            Rule::Delegation.refusal("Give a `task_name` of a-z, 0-9 and _, the name of your packet's file.")
+        );
     }
     let call = packets::call_id(task, event.get("/tool_use_id"));
     let used =
         packets::latest_round(project, |origin| packets::task_of(origin) == task && origin.call != call)?;
     if used.as_ref().and_then(|round| round.origin.as_ref()).is_some_and(|it| it.session == manager.session) {
-        bail!(Refusal(format!(
+        bail!(Rule::Delegation.refusal(format!(
             "A worker has the name `{task}` already. Resume it with `followup_task`, or take a new `task_name` and file."
         )));
     }
@@ -70,11 +72,12 @@ fn first_packet(manager: &Manager, event: &Event, task: &str) -> Result<String> 
             "mwa cannot read your message"
         };
         let path = packets::path(project, task);
-        Refusal(format!(
-            "First write the packet to {} with `apply_patch`, then call again. {cause}.",
-            path.display()
-        ))
-        .into()
+        Rule::Delegation
+            .refusal(format!(
+                "First write the packet to {} with `apply_patch`, then call again. {cause}.",
+                path.display()
+            ))
+            .into()
     })
 }
 
@@ -90,15 +93,16 @@ fn follow_up(manager: &Manager, event: &Event, tool: AgentTool) -> Result<Option
     let task = origin.map_or("", packets::task_of);
     let packet = packets::read(project, task, last.as_ref())?;
     match &last {
-        Some(round) if round.end.is_none() && packet.is_some() => bail!(Refusal(
+        Some(round) if round.end.is_none() && packet.is_some() => bail!(Rule::Delegation.refusal(
             "That worker still works under its last packet. Wait for its verdict, then send this again."
-                .into()
         )),
         Some(round) if round.end.is_none() => return Ok(None),
         Some(_) if tool == AgentTool::Message => {
-            bail!(Refusal(
-                "That worker has stopped, and a message does not start it. Use `followup_task`.".into()
-            ))
+            bail!(
+                Rule::Delegation.refusal(
+                    "That worker has stopped, and a message does not start it. Use `followup_task`."
+                )
+            )
         }
         _ => {}
     }
@@ -116,7 +120,7 @@ fn plain_message(
 ) -> Result<String> {
     let message = event.get("/tool_input/message");
     if message.trim().is_empty() {
-        bail!(Refusal("Put your text for the worker in `message`.".into()));
+        bail!(Rule::Delegation.refusal("Put your text for the worker in `message`."));
     }
     let file = packets::mentioned(message).map(|task| packets::read(&manager.engine.project, task, last));
     let Some(packet) = file.transpose()?.flatten() else { return Ok(message.to_owned()) };

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::engine::{Action, Call};
-use crate::guard::patch;
 use crate::harness::payload::Payload;
+use crate::round::{Action, Call};
+use crate::rules::patch;
 
 const HARMLESS: [&str; 7] =
     ["view_image", "update_plan", "tool_search", "wait", "sleep", "list_agents", "list_agent_models"];

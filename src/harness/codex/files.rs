@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::trust;
-use crate::deploy::{Artifact, Layout};
-use crate::guard::settings::{Agent, Kind, Settings};
 use crate::harness::Notes;
 use crate::harness::setup::{Setup, budget, escalated};
+use crate::install::{Artifact, Layout};
+use crate::rules::settings::{Agent, Kind, Settings};
 use crate::sys::text::shell_quote;
 
 /// As `codex -p` names it.

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::event::{AgentTool, Event};
 use super::{Codex, manager, worker};
-use crate::guard::settings::Kind;
 use crate::harness::hook::{Hook, no_verdict, reason};
 use crate::harness::payload::Payload;
 use crate::harness::setup::role_of;
+use crate::rules::settings::Kind;
 
 pub fn answer(payload: &Value) -> Result<Option<Value>> {
     let event = Event(payload);

@@ -8,10 +8,10 @@ use toml::{Table, Value};
 
 use super::files::{LAYOUT, PROFILE, PROFILE_FILE, RoleFile};
 use super::{Codex, ROLE, probe};
-use crate::deploy::shown;
 use crate::harness::doctor::{Finding, Versions, reinstall};
 use crate::harness::launch::{Launch, Program, Start};
-use crate::project::Project;
+use crate::install::shown;
+use crate::store::Project;
 use crate::sys::text;
 
 /// What a manager's own file has to say in place of the profile.

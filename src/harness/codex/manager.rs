@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 
 use super::event::{AgentTool, Event};
 use super::{ROLE, delegate, packets, transcript};
-use crate::engine::Permit;
-use crate::engine::manager::Manager;
-use crate::guard::settings::Kind;
 use crate::harness::hook::{Hook, field};
 use crate::harness::payload::{Payload, block};
 use crate::harness::setup::default_manager;
-use crate::project::journal::{self, Entry};
-use crate::project::round::{Origin, Round};
+use crate::round::Permit;
+use crate::round::manager::Manager;
+use crate::rules::settings::Kind;
+use crate::store::journal::{self, Entry};
+use crate::store::round::{Origin, Round};
 
 pub fn answer(hook: &Hook, event: &Event) -> Result<Option<Value>> {
     let named = std::env::var(ROLE).ok().filter(|role| hook.settings.kind_of(role) == Some(Kind::Manager));

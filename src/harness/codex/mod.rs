@@ -21,7 +21,7 @@ use serde_json::Value;
 use super::launch::Program;
 use super::setup::Setup;
 use super::{Harness, Notes, folder_from};
-use crate::deploy::{Artifact, Layout};
+use crate::install::{Artifact, Layout};
 
 /// Names the manager that runs on the main thread, whose hook payloads carry no role.
 const ROLE: &str = "MWA_ROLE";

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
-use crate::engine::{Action, Call};
-use crate::guard::Refusal;
-use crate::project::Project;
-use crate::project::index::Index;
-use crate::project::round::{Origin, Round};
+use crate::round::{Action, Call};
+use crate::rules::Rule;
+use crate::store::Project;
+use crate::store::index::Index;
+use crate::store::round::{Origin, Round};
 use crate::sys::text;
 
 pub const FOLDER: &str = "packets";
@@ -42,10 +42,10 @@ pub fn read(project: &Project, task: &str, used: Option<&Round>) -> Result<Optio
     let is_new =
         |written| used.is_none_or(|round| Timestamp::try_from(written).is_ok_and(|at| at > round.started));
     let text = written.is_some_and(is_new).then(|| text::read(&path)).transpose();
-    text.map_err(|error| Refusal(format!("{error:#}.")).into())
+    text.map_err(|error| Rule::Packet.refusal(format!("{error:#}.")).into())
 }
 
-/// Whether the call is a patch of packet files alone. One that misses their place is refused, with the mend.
+/// Whether the call is a patch of packet files alone. One that misses their place is refused, with the fix.
 pub fn is_patch_of(project: &Project, call: &Call) -> Result<bool> {
     let Action::Edit(targets) = &call.action else { return Ok(false) };
     let is_packet = |path: &Path| {
@@ -56,7 +56,7 @@ pub fn is_patch_of(project: &Project, call: &Call) -> Result<bool> {
         return Ok(true);
     }
     if targets.iter().any(|target| target.path.contains(PREFIX)) {
-        bail!(Refusal(format!(
+        bail!(Rule::Packet.refusal(format!(
             "A manager may write only {}, with a name of a-z, 0-9 and _. Every other edit is the worker's.",
             path(project, "<task_name>").display()
         )));

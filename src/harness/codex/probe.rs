@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 use super::files::{EVENTS, PROFILE, PROFILE_FILE, RoleFile};
 use super::launch::{read_table, settings};
 use super::{Codex, trust};
-use crate::deploy::shown;
-use crate::guard::settings::Kind;
 use crate::harness::doctor::{self, Finding, Probe, reinstall};
 use crate::harness::hook::field;
 use crate::harness::launch::Launch;
 use crate::harness::setup::escalated;
 use crate::harness::{Harness, home};
-use crate::project::Project;
+use crate::install::shown;
+use crate::rules::settings::Kind;
+use crate::store::Project;
 use crate::sys::text;
 
 /// Hooks first fire in a turn. This provider's key is never set, so the turn ends before any request.
@@ -144,10 +144,10 @@ fn hooks_off(launch: &Launch) -> Option<Finding> {
 
 fn untrusted(launch: &Launch, hooks: &str) -> Finding {
     let install = doctor::install_command(&launch.installed);
-    let mend = format!("run `{install} --trust-hooks`, or review them in `codex -p {PROFILE}`");
+    let fix = format!("run `{install} --trust-hooks`, or review them in `codex -p {PROFILE}`");
     Finding::fault(
         format!("Codex skips {hooks}, as it does any that is untrusted, edited or turned off"),
-        mend,
+        fix,
     )
 }
 

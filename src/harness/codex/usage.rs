@@ -10,13 +10,13 @@ use serde_json::Value;
 
 use super::Codex;
 use super::files::RoleFile;
-use crate::guard::settings::Kind;
 use crate::harness::hook::field;
 use crate::harness::setup::DEFAULT_MANAGER;
 use crate::harness::setup::role_of;
 use crate::harness::usage::rows::{self, Rows};
 use crate::harness::usage::{Meter, Response, Tally, Tokens};
 use crate::harness::{Harness, home};
+use crate::rules::settings::Kind;
 use crate::sys::text;
 
 #[derive(Deserialize)]

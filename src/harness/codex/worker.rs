@@ -7,14 +7,14 @@ use serde_json::Value;
 
 use super::event::Event;
 use super::{packets, transcript};
-use crate::engine::worker::Worker;
-use crate::engine::{Action, Call, Permit};
-use crate::guard::Refusal;
 use crate::harness::hook::{Hook, reason};
 use crate::harness::payload::{Payload, block};
 use crate::harness::setup::role_of;
-use crate::project::journal::{self, Entry};
-use crate::project::round::{Origin, Round};
+use crate::round::worker::Worker;
+use crate::round::{Action, Call, Permit};
+use crate::rules::Rule;
+use crate::store::journal::{self, Entry};
+use crate::store::round::{Origin, Round};
 use crate::sys::files::create_folder;
 use crate::sys::text::one_line;
 use crate::sys::worktree::resolve;
@@ -74,7 +74,7 @@ fn check_model(hook: &Hook, event: &Event) -> Result<()> {
     let role = role_of(agent_type);
     let stronger = hook.settings.escalation.model.as_ref().filter(|_| role != agent_type);
     match stronger.or(hook.settings.agents[role].model.as_ref()) {
-        Some(own) if own != found && !found.is_empty() => bail!(Refusal(format!(
+        Some(own) if own != found && !found.is_empty() => bail!(Rule::WorkerModel.refusal(format!(
             "Do nothing, and answer: STATUS: BLOCKED - Codex ran `{agent_type}` on {}, not on {own}; the user should run `mwa doctor codex`.",
             one_line(found, 80)
         ))),

@@ -3,11 +3,11 @@
 use anyhow::{Result, bail};
 use minijinja::context;
 
-use crate::deploy::{Artifact, Layout, section};
 use crate::harness::Notes;
 use crate::harness::setup::{SECTION_BUDGET, Setup};
-use crate::project::Project;
+use crate::install::{Artifact, Layout, section};
 use crate::source::Audience;
+use crate::store::Project;
 
 const FILE: &str = "AGENTS.md";
 const TEMPLATE: &str = "generic/section.md";

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::setup::Setup;
 use super::{Harness, Notes};
-use crate::deploy::{Artifact, Layout};
+use crate::install::{Artifact, Layout};
 use crate::source::config::Choices;
 
 pub use files::section_end;

@@ -4,10 +4,10 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::deploy::{Artifact, Layout};
-use crate::guard::settings::{Agent, Kind};
 use crate::harness::Notes;
 use crate::harness::setup::Setup;
+use crate::install::{Artifact, Layout};
+use crate::rules::settings::{Agent, Kind};
 use crate::sys::text::one_line;
 
 const PLUGIN: &str = "plugins/mwa.js";

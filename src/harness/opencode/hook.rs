@@ -7,14 +7,14 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::OpenCode;
-use crate::engine::manager::{Manager, Recipient};
-use crate::engine::worker::Worker;
-use crate::engine::{Action, Call, Permit};
-use crate::guard::patch;
-use crate::guard::report::disarm;
-use crate::guard::settings::Kind;
 use crate::harness::hook::{Hook, field, no_verdict, reason};
-use crate::project::round::{Origin, Round};
+use crate::round::manager::{Manager, Recipient};
+use crate::round::worker::Worker;
+use crate::round::{Action, Call, Permit};
+use crate::rules::patch;
+use crate::rules::report::disarm;
+use crate::rules::settings::Kind;
+use crate::store::round::{Origin, Round};
 
 #[derive(Default, Serialize)]
 struct Answer {

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::deploy::shown;
-use crate::guard::settings::{Kind, Settings};
 use crate::harness::doctor::{self, Finding, Probe, reinstall};
 use crate::harness::launch::Launch;
+use crate::install::shown;
+use crate::rules::settings::{Kind, Settings};
 use crate::source::yaml;
 use crate::sys::text;
 
@@ -61,14 +61,14 @@ fn no_plugin(launch: &Launch, probe: &Probe) -> Option<Finding> {
     if probe.reached_mwa || !launch.installed.record.guarded {
         return None;
     }
-    let mend = if launch.args.has(&["--pure"]) {
+    let fix = if launch.args.has(&["--pure"]) {
         "leave out --pure".into()
     } else {
         let switches = ["OPENCODE_PURE", "OPENCODE_DISABLE_PROJECT_CONFIG"];
         let switch = switches.into_iter().find(|name| std::env::var_os(name).is_some());
         switch.map_or_else(|| reinstall(&launch.installed), |name| format!("unset {name}"))
     };
-    Some(Finding::fault("OpenCode did not load the plugin that carries the guard", mend))
+    Some(Finding::fault("OpenCode did not load the plugin that carries the guard", fix))
 }
 
 /// With broken YAML an agent still loads, but with no mode and no limits.
@@ -79,8 +79,8 @@ fn unloaded(launch: &Launch, name: &str, found: &Value) -> Option<Finding> {
         return Some(Finding::fault(problem, format!("remove `disable` from {}", other_places(name))));
     }
     (found["mode"] != mode).then(|| {
-        let mend = format!("{}, and remove {}", reinstall(&launch.installed), other_places(name));
-        Finding::fault(format!("OpenCode did not load `{name}` with `mode: {mode}`"), mend)
+        let fix = format!("{}, and remove {}", reinstall(&launch.installed), other_places(name));
+        Finding::fault(format!("OpenCode did not load `{name}` with `mode: {mode}`"), fix)
     })
 }
 
@@ -105,11 +105,11 @@ fn merged(launch: &Launch, name: &str, found: &Value) -> Option<Finding> {
             lost.push(format!("permission.{tool}"));
         }
     }
-    let (path, mend) = (shown(&path), format!("remove {}", other_places(name)));
+    let (path, fix) = (shown(&path), format!("remove {}", other_places(name)));
     if !lost.is_empty() {
         let problem =
             format!("another definition of `{name}` replaces what {path} sets: {}", lost.join(", "));
-        return Some(Finding::fault(problem, mend));
+        return Some(Finding::fault(problem, fix));
     }
     let added =
         rules.keys().filter(|tool| !ours.contains_key(*tool)).map(|tool| format!("permission.{tool}"));
@@ -118,7 +118,7 @@ fn merged(launch: &Launch, name: &str, found: &Value) -> Option<Finding> {
     (!added.is_empty()).then(|| {
         let problem =
             format!("another definition of `{name}` is merged with {path}, and adds {}", added.join(", "));
-        Finding::warning(problem, format!("unless you meant that, {mend}"))
+        Finding::warning(problem, format!("unless you meant that, {fix}"))
     })
 }
 

@@ -14,8 +14,8 @@ use super::OpenCode;
 use crate::harness::hook::field;
 use crate::harness::usage::{Meter, Response, Tally, Tokens};
 use crate::harness::{folder_from, home};
-use crate::project::Project;
 use crate::source::config::Price;
+use crate::store::Project;
 use crate::sys::{program, text};
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -121,7 +121,7 @@ fn ask(project: &Project, args: &[&str]) -> Result<String> {
     match answer.exit {
         Some(0) => Ok(answer.stdout),
         Some(_) => bail!(
-            "`opencode {}` failed: {}; mend that, or upgrade OpenCode",
+            "`opencode {}` failed: {}; fix that, or upgrade OpenCode",
             args[0],
             text::one_line(&answer.stderr, 300)
         ),

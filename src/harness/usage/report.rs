@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Account, Amount, Meter, Tally, Tokens};
-use crate::guard::settings::{Kind, Settings};
 use crate::harness::install::Installed;
 use crate::harness::setup::{BINARY_BY_NAME, Level, Setup};
 use crate::harness::{Harness, catalog, nearest_config};
-use crate::project::Project;
+use crate::rules::settings::{Kind, Settings};
 use crate::source::Source;
 use crate::source::config::{Choices, Price};
+use crate::store::Project;
 use crate::sys::text::one_line;
 
 type Prices = BTreeMap<String, Price>;

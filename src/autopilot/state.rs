@@ -1,0 +1,87 @@
+//! Where `mwa loop` stands: `.mwa/state/loop.json`. It is saved before and after each context.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::features::evidence::Evidence;
+use crate::features::list::List;
+use crate::store::Project;
+use crate::store::snapshot::Snapshot;
+use crate::store::stored::{self, Stored};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct LoopState {
+    /// How many contexts were ever started here, which numbers their logs.
+    pub contexts: u64,
+    /// Kept until the initializer has finished.
+    pub goal: Option<String>,
+    /// The contexts that the initializer, or the feature at hand, has used up.
+    pub tries: u32,
+    pub work: Option<Work>,
+    pub unjudged: Option<Unjudged>,
+    pub skipped: BTreeMap<usize, Skipped>,
+    /// How often each feature has regressed.
+    pub regressions: BTreeMap<usize, u32>,
+    /// Nothing was left to try, so whoever starts the loop again means to try the skipped features anew.
+    pub reached_end: bool,
+}
+
+/// The feature at hand, and what it takes to undo it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Work {
+    pub feature: usize,
+    /// The tree before its first context, with what people changed between runs of the loop.
+    pub baseline: Snapshot,
+    /// What git ignored then. A change to `.gitignore` must not make these look new.
+    pub ignored: BTreeSet<String>,
+    /// Where the branches stood then. What they hold is not the feature's to revert.
+    pub branches: Vec<String>,
+    /// Its commits from before a person added one, as ranges from one `HEAD` to another, oldest first.
+    pub earlier_commits: Vec<(Option<String>, String)>,
+    /// The tree as the loop last saw it.
+    pub seen: Snapshot,
+    pub rounds: Vec<u64>,
+    /// The features that regressed during its contexts.
+    pub broke: BTreeSet<usize>,
+}
+
+/// How things stood before a context whose changes to the list have not been checked yet.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Unjudged {
+    pub list: Option<String>,
+    pub evidence: Evidence,
+    pub last_round: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Skipped {
+    pub feature: usize,
+    pub description: String,
+    pub reason: String,
+    /// Its undone changes, relative to the project's root.
+    pub patch: Option<PathBuf>,
+}
+
+impl Unjudged {
+    pub fn list(&self) -> Result<List> {
+        self.list.as_ref().map_or(Ok(List::empty()), |text| List::parse(text.as_bytes(), "loop.json's list"))
+    }
+}
+
+impl Stored for LoopState {
+    const VERSION: u32 = 1;
+    const WAY_OUT: &'static str = "move that file away, and the loop starts anew from the feature list";
+}
+
+impl LoopState {
+    pub fn load(project: &Project) -> Result<Self> {
+        Ok(stored::load(&project.state("loop.json"))?.unwrap_or_default())
+    }
+
+    pub fn save(&self, project: &Project) -> Result<()> {
+        stored::save(&project.state("loop.json"), self)
+    }
+}

@@ -1,0 +1,137 @@
+//! `mwa build`
+
+use std::panic::resume_unwind;
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use super::plan::{self, Tense};
+use super::{Outcome, output};
+use crate::harness::install::{Installed, Target, prepare_build};
+use crate::harness::{self, Harness, catalog};
+use crate::install::{self, Plan, shown};
+use crate::source::config::Choices;
+use crate::source::{self, Source};
+use crate::store::Project;
+use crate::sys::files;
+use crate::sys::text::shell_quote;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder with mwa.toml [default: the nearest, up to the git root]
+    #[arg(long, value_name = "DIR")]
+    source: Option<PathBuf>,
+    /// Write nothing; exit 1 if harnesses/ or an install in this project is out of date
+    #[arg(long)]
+    check: bool,
+    /// Write nothing; show what --check shows, and exit 0
+    #[arg(long, conflicts_with = "check")]
+    dry_run: bool,
+}
+
+pub fn run(args: Args, json: bool) -> Result<Outcome> {
+    let project = Project::here()?;
+    let folder =
+        args.source.as_deref().map(source::named).transpose()?.or_else(|| harness::nearest_source(&project));
+    let tense = if args.check || args.dry_run { Tense::Planned } else { Tense::Done };
+    let installs = Installed::all_in_project(&project)?;
+    let unrecorded = if tense == Tense::Planned { Target::unrecorded(&project) } else { Vec::new() };
+    if folder.is_none() && (tense == Tense::Done || installs.is_empty() && unrecorded.is_empty()) {
+        bail!(
+            "there is no mwa.toml or .mwa/mwa.toml from here up to the git root; run `mwa init`, or give --source DIR"
+        );
+    }
+    let _lock = folder.as_deref().map(files::lock).transpose()?;
+    let mut plans = folder.as_deref().map(plan_harnesses).transpose()?.unwrap_or_default();
+
+    let mut fixes = Vec::new();
+    if tense == Tense::Done {
+        install::apply(&plans.iter().collect::<Vec<_>>())?;
+    } else if !plans.iter().all(Plan::is_settled) {
+        let source =
+            args.source.map(|folder| format!(" --source {}", shell_quote(&folder.to_string_lossy())));
+        fixes.push(format!("mwa build{}", source.unwrap_or_default()));
+    }
+    for installed in &installs {
+        // A build leaves installs alone, so one that cannot be checked does not fail it.
+        let plan = match installed.replan() {
+            Err(error) if tense == Tense::Done => {
+                output::warning(format_args!("{error:#}"));
+                continue;
+            }
+            plan => plan?,
+        };
+        if folder.is_some() && installed.source() != folder {
+            let source = installed.source().map_or("the built-in sources".into(), |source| shown(&source));
+            output::warning(format_args!(
+                "{} was installed from {source}, and is checked against that",
+                shown(&plan.destination.place())
+            ));
+        }
+        if !plan.is_settled() {
+            fixes.push(installed.fix(&plan));
+        }
+        if tense == Tense::Planned {
+            plans.push(plan);
+        }
+    }
+    for target in &unrecorded {
+        let record = shown(&target.destination.record());
+        output::warning(format_args!(
+            "{record} is missing, so that install's flags are unknown; give them again, and commit it"
+        ));
+        let source = Source::load(folder.as_deref(), &catalog())?;
+        plans.push(target.prepare(&source, &Choices::default(), None)?.plan);
+        fixes.push(target.command(folder.as_deref()));
+    }
+
+    if json {
+        let changes: Vec<_> = plans.iter().flat_map(|plan| plan::rows(plan, tense)).collect();
+        let applied = tense == Tense::Done;
+        output::json(
+            &json!({ "applied": applied, "up_to_date": fixes.is_empty(), "changes": changes, "mend": fixes }),
+        );
+    } else {
+        report(&plans, tense, &fixes);
+    }
+    Ok(Outcome::of(!args.check || fixes.is_empty()))
+}
+
+fn plan_harnesses(folder: &Path) -> Result<Vec<Plan>> {
+    let source = Source::load(Some(folder), &catalog())?;
+    source.warnings.iter().for_each(output::warning);
+    let source = &source;
+    let results: Vec<_> = thread::scope(|scope| {
+        let start =
+            |harness: &'static &dyn Harness| scope.spawn(move || prepare_build(*harness, source, folder));
+        let threads: Vec<_> = harness::ALL.iter().map(start).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+    });
+    let mut plans = Vec::new();
+    for prepared in results {
+        let prepared = prepared?;
+        prepared.notes.warnings.iter().for_each(output::warning);
+        plans.push(prepared.plan);
+    }
+    Ok(plans)
+}
+
+fn report(plans: &[Plan], tense: Tense, fixes: &[String]) {
+    for plan in plans {
+        plan::print(plan, tense);
+    }
+    if plans.iter().all(Plan::is_settled) {
+        let folders: Vec<_> = plans.iter().map(|plan| shown(&plan.destination.place())).collect();
+        output::result(format_args!("Up to date: {}", folders.join(", ")));
+    }
+    if !fixes.is_empty() {
+        let what = if tense == Tense::Done {
+            "What is installed in this project is out of date"
+        } else {
+            "Out of date"
+        };
+        output::result(format_args!("{what}. To fix it, run:\n  {}", fixes.join("\n  ")));
+    }
+}

@@ -1,0 +1,21 @@
+//! The contract's rules, in no harness's dialect: facts in, decisions out.
+//! Nothing here writes a file or runs a command of the project's.
+
+pub mod audit;
+pub mod bounds;
+pub mod caches;
+pub mod commands;
+mod fields;
+pub mod ladder;
+pub mod packet;
+pub mod patch;
+mod refusal;
+pub mod report;
+pub mod runners;
+pub mod scope;
+pub mod secrets;
+pub mod settings;
+pub mod verdict;
+pub mod weakened;
+
+pub use refusal::{Decision, Guarded, Halt, Refusal, Rule, Ruling};

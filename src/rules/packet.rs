@@ -1,0 +1,288 @@
+//! The packet: all that a worker is told about its task.
+
+mod commands;
+mod files;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::bounds::Bounds;
+use super::fields::command::Mention;
+use super::fields::wording::{is_nothing, is_placeholder, plain};
+use super::fields::{self, Field};
+use super::scope::Scope;
+use super::{Rule, Ruling, verdict};
+use crate::sys::text::{self, one_line};
+
+/// The most bytes in Allowed Files, Verify Command or Allowed Commands.
+const FIELD_LIMIT: usize = 64 << 10;
+
+/// The most characters kept of TASK and REPLAN.
+const LINE_LIMIT: usize = 500;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Packet {
+    /// The TASK field on one line; empty when there is none.
+    pub task: String,
+    /// The folder that the commands run in, relative to the project root ("" for the root).
+    pub folder: String,
+    pub scope: Scope,
+    pub verify: Vec<String>,
+    pub commands: Vec<String>,
+    pub feature: Option<usize>,
+    pub replan: Option<String>,
+    /// Tests that may come to expect something new.
+    #[serde(default)]
+    pub test_changes: Scope,
+    /// Why no command can check the work, where the Verify Command is `review (<why>)`.
+    #[serde(default)]
+    pub review: Option<String>,
+    /// The worker answers, and changes nothing. `task` holds the question's first words.
+    #[serde(default)]
+    pub question: bool,
+}
+
+pub struct Accepted {
+    pub packet: Packet,
+    /// What the manager should know, such as a path that will be new.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Key {
+    Task,
+    Files,
+    Verify,
+    Commands,
+    Feature,
+    Replan,
+    /// For the worker alone to read.
+    Prose,
+    /// Shows that a worker's report or a verdict was pasted.
+    Pasted,
+}
+
+impl fields::Key for Key {
+    const SPELLINGS: &[(&str, Self)] = &[
+        ("task", Self::Task),
+        ("allowed files", Self::Files),
+        ("allowed file", Self::Files),
+        ("allowed paths", Self::Files),
+        ("files allowed", Self::Files),
+        ("ownership", Self::Files),
+        ("file ownership", Self::Files),
+        ("verify command", Self::Verify),
+        ("verify commands", Self::Verify),
+        ("verification command", Self::Verify),
+        ("verification commands", Self::Verify),
+        ("verify", Self::Verify),
+        ("allowed commands", Self::Commands),
+        ("allowed command", Self::Commands),
+        ("feature", Self::Feature),
+        ("replan", Self::Replan),
+        ("re plan", Self::Replan),
+        ("context", Self::Prose),
+        ("requirements", Self::Prose),
+        ("out of scope", Self::Prose),
+        ("stop ask", Self::Prose),
+        ("status", Self::Pasted),
+        ("files changed", Self::Pasted),
+        ("mwa verdict", Self::Pasted),
+    ];
+
+    fn is_anchor(self) -> bool {
+        matches!(self, Self::Files | Self::Verify)
+    }
+
+    fn may_nest(self) -> bool {
+        matches!(self, Self::Files | Self::Verify | Self::Commands | Self::Replan)
+    }
+}
+
+impl Packet {
+    /// Reads a packet whose relative paths start from the absolute folder `cwd`.
+    pub fn read(text: &str, cwd: &Path, bounds: &Bounds) -> Ruling<Accepted> {
+        let text = normalise(text)?;
+        let fields = Fields(fields::read(&text));
+        let (files, verify) = (fields.lists(Key::Files)?, fields.lists(Key::Verify)?);
+        match (files.is_empty(), verify.is_empty()) {
+            (true, true) => {
+                return Rule::Packet.refuse(format!(
+                    "The packet has no Allowed Files and no Verify Command. Add each on a line of its own, as in `{}` and `{}`.",
+                    files::EXAMPLE,
+                    commands::EXAMPLE
+                ));
+            }
+            (true, false) => return missing("Allowed Files", files::EXAMPLE),
+            (false, true) => return missing("Verify Command", commands::EXAMPLE),
+            (false, false) => {}
+        }
+        let mut notes = Vec::new();
+        let (scope, folder) = files::read(&files, &Scope::default(), cwd, bounds, &mut notes)?;
+        commands::check_folder(&verify, &bounds.tree.root.join(&folder))?;
+        let verify = commands::verify(&verify, &mut notes)?;
+        let packet = fields.with_optional(Self { folder, scope, verify, ..Self::default() })?;
+        Ok(Accepted { packet, notes })
+    }
+
+    /// Reads a message to a worker that already has this packet. Fields in the message replace
+    /// this packet's, and the others stay.
+    pub fn amend(&self, message: &str, cwd: &Path, bounds: &Bounds) -> Ruling<Accepted> {
+        let text = normalise(message)?;
+        let mut fields = Fields(fields::read(&text));
+        // In a follow-up, `Feature:` may well begin a sentence.
+        fields.0.retain(|field| {
+            field.key != Some(Key::Feature)
+                || is_nothing(&field.text())
+                || field.text().contains(char::is_numeric)
+        });
+        let (files, mut verify) = (fields.lists(Key::Files)?, fields.lists(Key::Verify)?);
+        let has_paste = fields.0.iter().any(|field| field.key == Some(Key::Pasted));
+        verify.retain(|field| {
+            let pasted = if field.is_casual() {
+                has_paste || is_result(field)
+            } else {
+                files.is_empty() && is_result(field)
+            };
+            !pasted && !commands::is_all_prose(field)
+        });
+
+        let (mut packet, mut notes) = (Self { replan: None, ..self.clone() }, Vec::new());
+        // Alone in a message, `Verify:` is more often advice than a new command.
+        if files.is_empty() && !verify.is_empty() && verify.iter().all(|field| field.is_casual()) {
+            verify.clear();
+            notes.push(
+                "The Verify Command stays as it was. To change it, start a line with `Verify Command:`."
+                    .to_owned(),
+            );
+        }
+        if !files.is_empty() {
+            let (scope, folder) = files::read(&files, &self.scope, cwd, bounds, &mut notes)?;
+            if let Some(dropped) =
+                verdict::paths(self.scope.entries().iter().filter(|entry| !scope.contains(entry)))
+            {
+                notes.push(format!("These Allowed Files replace the earlier ones, and leave out {dropped}."));
+            }
+            packet.scope = scope;
+            // Commands that stay must go on running where they did.
+            if !verify.is_empty() && packet.scope != self.scope {
+                packet.folder = folder;
+            }
+        } else if !has_paste && text.to_lowercase().contains("allowed files:") {
+            notes.push(
+                "Allowed Files stay as they were. To change them, start a line with `Allowed Files:`."
+                    .to_owned(),
+            );
+        }
+        if !verify.is_empty() {
+            commands::check_folder(&verify, &bounds.tree.root.join(&packet.folder))?;
+            packet.verify = commands::verify(&verify, &mut notes)?;
+        }
+        Ok(Accepted { packet: fields.with_optional(packet)?, notes })
+    }
+}
+
+struct Fields<'a>(Vec<Field<'a, Key>>);
+
+impl<'a> Fields<'a> {
+    /// The fields with this key, without those that are prose or pasted beside a real one.
+    fn lists(&self, key: Key) -> Ruling<Vec<&Field<'a, Key>>> {
+        let all = self.0.iter().filter(|field| field.key == Some(key));
+        if let Some(first) = all.clone().next()
+            && all.clone().map(|field| field.label.len() + field.text().len()).sum::<usize>() > FIELD_LIMIT
+        {
+            return Rule::Packet.refuse(format!(
+                "{} is larger than the limit of 64 KiB. Shorten it, or split the task.",
+                first.label
+            ));
+        }
+        let doubt = |field: &Field<Key>| (field.is_casual(), key == Key::Verify && is_result(field));
+        let least = all.clone().map(doubt).min();
+        Ok(all.filter(|field| Some(doubt(field)) == least).collect())
+    }
+
+    /// The first value of an optional field: `Some("")` when it says that there is none.
+    fn line(&self, key: Key, fix: &str) -> Ruling<Option<String>> {
+        let all = self.0.iter().filter(|field| field.key == Some(key));
+        let Some(field) = all.min_by_key(|field| field.is_casual()) else { return Ok(None) };
+        let value = one_line(&field.text(), LINE_LIMIT);
+        if is_placeholder(&value) {
+            return Rule::Packet.refuse(format!(
+                "{} holds the placeholder `{}`. {fix}",
+                field.label,
+                one_line(&value, 80)
+            ));
+        }
+        Ok(Some(if is_nothing(&value) { String::new() } else { value }))
+    }
+
+    fn with_optional(&self, mut packet: Packet) -> Ruling<Packet> {
+        if let Some(task) = self.line(Key::Task, "Say in one line what is to be done.")? {
+            packet.task = task;
+        }
+        let commands = self.lists(Key::Commands)?;
+        if !commands.is_empty() && !commands.iter().all(|field| says_unchanged(&field.text())) {
+            packet.commands = commands::allowed(&commands)?;
+        }
+        if let Some(feature) = self.line(Key::Feature, FEATURE_FIX)? {
+            packet.feature = feature_number(&feature)?;
+        }
+        let replan = self.line(Key::Replan, "Say what changed in the plan, or leave the field out.")?;
+        packet.replan = replan.filter(|change| !change.is_empty());
+        Ok(packet)
+    }
+}
+
+const FEATURE_FIX: &str =
+    "Give one number from `mwa features list`, as in `Feature: 3`, or leave the field out.";
+
+fn feature_number(value: &str) -> Ruling<Option<usize>> {
+    if value.is_empty() {
+        return Ok(None);
+    }
+    let lower = value.to_lowercase();
+    let start = lower
+        .trim_start_matches(['`', '*', '"'])
+        .trim_start_matches("feature")
+        .trim_start_matches([' ', '#']);
+    let (digits, rest) = start.split_at(start.find(|c: char| !c.is_ascii_digit()).unwrap_or(start.len()));
+    let next = rest
+        .trim_start_matches([' ', ',', '.', '&', '#'])
+        .trim_start_matches("and ")
+        .trim_start_matches(['-', '#']);
+    let is_single = !rest.starts_with(char::is_alphabetic) && !next.starts_with(|c: char| c.is_ascii_digit());
+    match digits.parse() {
+        Ok(number) if number > 0 && is_single => Ok(Some(number)),
+        _ => Rule::Packet
+            .refuse(format!("Feature `{}` is not a feature's number. {FEATURE_FIX}", one_line(value, 80))),
+    }
+}
+
+fn normalise(text: &str) -> Ruling<String> {
+    if text.len() > text::LIMIT {
+        return Rule::Packet.refuse(
+            "The packet is larger than the limit of 1 MiB. Name files for the worker to read instead of pasting them.",
+        );
+    }
+    Ok(fields::normalise::<Key>(text))
+}
+
+fn missing<T>(field: &str, example: &str) -> Ruling<T> {
+    Rule::Packet.refuse(format!("The packet has no {field}. Add it on a line of its own, as in `{example}`."))
+}
+
+fn is_result(field: &Field<Key>) -> bool {
+    field.items().iter().any(|item| Mention::read(item.text).is_result())
+}
+
+/// Whether a follow-up's value refers to the packet before it, as `same as before` does.
+fn says_unchanged(value: &str) -> bool {
+    let first = value.split([' ', ',']).next().unwrap_or_default();
+    ["same", "unchanged"].contains(&plain(first).as_str())
+        || ["as before", "as above", "the same", "no change"]
+            .iter()
+            .any(|start| value.to_lowercase().starts_with(start))
+}

@@ -1,0 +1,265 @@
+//! A packet's Verify Command and Allowed Commands.
+
+use std::path::Path;
+
+use super::Key;
+use crate::rules::fields::command::{Mention, mask_quotes, starts_with_runner, without_prompt};
+use crate::rules::fields::wording::{is_nothing, is_placeholder};
+use crate::rules::fields::{Field, Form, Line};
+use crate::rules::{Rule, Ruling};
+use crate::shell;
+use crate::sys::text::one_line;
+use crate::sys::worktree::resolve;
+
+pub const EXAMPLE: &str = "Verify Command: npm test -- cart";
+
+const COMMAND_LIMIT: usize = 50;
+
+pub fn verify(fields: &[&Field<Key>], notes: &mut Vec<String>) -> Ruling<Vec<String>> {
+    let fix = format!("Give a command that fails while the task is not done, as in `{EXAMPLE}`.");
+    let Listed { commands, prose } = Listed::checked(fields, "Verify Command", &fix)?;
+    let commands: Vec<String> = commands
+        .iter()
+        .flat_map(|line| split_at(line, &[", and ", ", ", " and "], starts_with_runner))
+        .collect();
+    if commands.is_empty() {
+        return match prose.first() {
+            Some(text) => Rule::Packet
+                .refuse(format!("Verify Command `{}` is not a command. {fix}", one_line(text, 80))),
+            None => Rule::Packet.refuse(format!("Verify Command is empty. {fix}")),
+        };
+    }
+    if let Some(command) = commands.iter().find(|command| shell::cannot_fail(command)) {
+        let syntax = mask_quotes(command).0;
+        let fix = match syntax.contains(['|', ';']) {
+            true if ["; kill", "; pkill", "; rm "].iter().any(|word| syntax.contains(word)) => {
+                "Its exit code is that of its last part: clean up in a `trap '…' EXIT` at its start."
+            }
+            true => "Its exit code is that of its last part: leave out the `| tail`, `; echo` or `|| …`.",
+            false => &fix,
+        };
+        return Rule::Packet.refuse(format!(
+            "Verify Command `{}` cannot fail, so it proves nothing. {fix}",
+            one_line(command, 80)
+        ));
+    }
+    if let Some(text) = prose.iter().find(|text| !text.ends_with(':')) {
+        notes.push(format!(
+            "`{}` under Verify Command is not a command, and is not checked.",
+            one_line(text, 80)
+        ));
+    }
+    Ok(commands)
+}
+
+/// Refuses a remark such as `(run from web/)`, which no shell would follow. `start` is where commands run.
+pub fn check_folder(fields: &[&Field<Key>], start: &Path) -> Ruling<()> {
+    for field in fields {
+        for item in field.items() {
+            let Mention { commands, remark } = Mention::read(item.text);
+            let Some(command) = commands.first().filter(|command| !command.starts_with("cd ")) else {
+                continue;
+            };
+            let is_other = |name: &&str| start.join(name).is_dir() && resolve(&start.join(name)) != start;
+            if let Some(folder) = [field.aside, remark].into_iter().filter_map(named_folder).find(is_other) {
+                let (folder, command) = (one_line(folder, 80), one_line(command, 80));
+                return Rule::Packet.refuse(format!(
+                    "A remark does not change where the Verify Command runs. Write it as `cd {folder} && {command}`."
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn named_folder(remark: &str) -> Option<&str> {
+    let words: Vec<&str> =
+        remark.split([' ', '(', ')', '`', ':', ',']).filter(|word| !["", "the"].contains(word)).collect();
+    match words[..] {
+        ["from" | "cwd", folder, ..] | ["run" | "Run", "from" | "in" | "inside", folder, ..] => Some(folder),
+        _ => None,
+    }
+}
+
+pub fn allowed(fields: &[&Field<Key>]) -> Ruling<Vec<String>> {
+    let fix = "Give each exact command in backticks, or leave the field out.";
+    let commands = Listed::checked(fields, "Allowed Commands", fix)?.commands;
+    // Unlike a Verify Command, these are often written as a list on one line.
+    Ok(commands.iter().flat_map(|command| split_at(command, &[", "], |_| true)).collect())
+}
+
+pub fn is_all_prose(field: &Field<Key>) -> bool {
+    Listed::read(&field.items()).commands.is_empty() || super::says_unchanged(&field.text())
+}
+
+#[derive(Default)]
+struct Listed {
+    commands: Vec<String>,
+    /// What stands in a command's place and is none.
+    prose: Vec<String>,
+}
+
+impl Listed {
+    fn checked(fields: &[&Field<Key>], label: &str, fix: &str) -> Ruling<Self> {
+        let mut all = Self::default();
+        for Self { commands, prose } in fields.iter().map(|field| Self::read(&field.items())) {
+            all.commands.extend(commands);
+            all.prose.extend(prose);
+        }
+        all.commands.dedup();
+        if all.commands.len() > COMMAND_LIMIT {
+            return Rule::Packet.refuse(format!(
+                "{label} has more than the limit of {COMMAND_LIMIT} commands. Put them in a script."
+            ));
+        }
+        for command in &all.commands {
+            let (shown, syntax) = (one_line(command, 80), mask_quotes(command).0);
+            let is_script = command.contains('\n');
+            if is_placeholder(command) || (!is_script && has_blank(&syntax)) {
+                return Rule::Packet.refuse(format!("{label} holds the placeholder `{shown}`. {fix}"));
+            }
+            if !is_script && opens_construct(command) && !shell::is_whole(command) {
+                return Rule::Packet.refuse(format!(
+                    "{label} `{shown}` is unfinished. Close its quote or block, and put a command of several lines in a code fence."
+                ));
+            }
+        }
+        Ok(all)
+    }
+
+    fn read(items: &[Line]) -> Self {
+        let mut listed = Self::default();
+        let (mut in_list, mut announced) = (false, true);
+        for run in items.chunk_by(|a, b| (a.form == Form::Code) == (b.form == Form::Code)) {
+            if run[0].form == Form::Code {
+                // A block below a command shows its output, unless a line with a colon brings it in.
+                if announced || listed.commands.is_empty() {
+                    listed.commands.extend(from_code(run));
+                }
+                continue;
+            }
+            if let [first, _, ..] = run
+                && opens_construct(first.text)
+                && Mention::read(first.text).commands == [first.text]
+                && shell::is_whole(&script(run))
+            {
+                listed.commands.push(script(run));
+                continue;
+            }
+            for (line, text) in join_continued(run) {
+                announced = text.ends_with(':');
+                let mention = Mention::read(&text);
+                // Without a bullet, only what starts as a command goes on with the list.
+                let starts_as_command = mention
+                    .commands
+                    .first()
+                    .is_some_and(|command| without_prompt(text.trim_start_matches('`')).starts_with(command));
+                if line.form == Form::Plain && !listed.commands.is_empty() && (!starts_as_command || in_list)
+                {
+                    if line.indent > 0 {
+                        continue;
+                    }
+                    return listed.with_setup_joined();
+                }
+                in_list |= line.form == Form::Bullet && !mention.commands.is_empty();
+                if let Ok(commands) = serde_json::from_str::<Vec<String>>(&text) {
+                    listed.commands.extend(commands.into_iter().filter(|command| !command.trim().is_empty()));
+                } else if is_placeholder(&text) {
+                    listed.commands.push(text.trim_matches('`').to_owned());
+                } else if mention.commands.is_empty()
+                    || (is_nothing(&text) && text.contains(char::is_alphabetic))
+                {
+                    listed.prose.push(text);
+                } else {
+                    listed.commands.extend(mention.commands.into_iter().map(str::to_owned));
+                }
+            }
+        }
+        listed.with_setup_joined()
+    }
+
+    /// Each command runs in a shell of its own, so a `cd` or `export` is joined to those it prepares.
+    fn with_setup_joined(mut self) -> Self {
+        let is_setup = |command: &String| {
+            ["cd ", "export ", "source ", ". ", "set "].iter().any(|start| command.starts_with(start))
+                && !command.contains(['&', ';', '\n'])
+        };
+        if let Some(first) = self.commands.iter().position(is_setup) {
+            let joined = self.commands.split_off(first).join(" && ");
+            self.commands.push(joined);
+        }
+        self
+    }
+}
+
+/// A command for each line of a code block, or one for all of it when its lines depend on each other.
+fn from_code(block: &[Line]) -> Vec<String> {
+    let mut lines: Vec<String> = join_continued(block).into_iter().map(|(_, text)| text).collect();
+    lines.retain(|line| !line.starts_with('#'));
+    if lines.iter().any(|line| opens_construct(line)) {
+        return vec![script(block)];
+    }
+    // Where there are prompts, the other lines are output.
+    if lines.iter().any(|line| line.starts_with("$ ")) {
+        lines.retain(|line| line.starts_with("$ "));
+    }
+    let without_comment =
+        |line: &str| line[..mask_quotes(line).0.find(" #").unwrap_or(line.len())].trim().to_owned();
+    lines.iter().map(|line| without_comment(without_prompt(line))).collect()
+}
+
+fn script(block: &[Line]) -> String {
+    let margin = &block[0].raw[..block[0].raw.len() - block[0].raw.trim_start().len()];
+    let lines: Vec<&str> =
+        block.iter().map(|line| line.raw.strip_prefix(margin).unwrap_or(line.raw)).collect();
+    without_prompt(&lines.join("\n")).to_owned()
+}
+
+fn opens_construct(line: &str) -> bool {
+    let (syntax, closed) = mask_quotes(line);
+    let last = syntax.rsplit([' ', ';']).next().unwrap_or_default();
+    !closed || syntax.replace("<<<", "").contains("<<") || ["do", "then", "in", "{", "("].contains(&last)
+}
+
+/// Joins each line that ends in a backslash or an operator to the next.
+fn join_continued<'a>(lines: &'a [Line<'a>]) -> Vec<(&'a Line<'a>, String)> {
+    let mut joined: Vec<(&Line, String)> = Vec::new();
+    for line in lines {
+        match joined.last_mut() {
+            Some((_, text)) if text.ends_with(['\\', '|']) || text.ends_with("&&") => {
+                text.truncate(text.trim_end_matches('\\').trim_end().len());
+                text.extend([" ", line.raw.trim()]);
+            }
+            _ => joined.push((line, line.text.to_owned())),
+        }
+    }
+    joined
+}
+
+/// Whether it holds a `<test name>` that was to be filled in.
+fn has_blank(syntax: &str) -> bool {
+    syntax.split('<').skip(1).filter_map(|rest| rest.split_once('>')).any(|(name, _)| {
+        let is_letter = char::is_alphabetic;
+        name.starts_with(is_letter)
+            && name.ends_with(is_letter)
+            && name.chars().all(|c| is_letter(c) || " _-".contains(c))
+    })
+}
+
+/// Splits a list on one line at each unquoted mark that a command follows.
+fn split_at(line: &str, marks: &[&str], is_command: fn(&str) -> bool) -> Vec<String> {
+    if line.contains('\n') {
+        return vec![line.to_owned()];
+    }
+    let syntax = mask_quotes(line).0;
+    let (mut pieces, mut start) = (Vec::new(), 0);
+    for (at, _) in syntax.char_indices() {
+        let cuts = |mark: &&&str| at >= start && syntax[at..].strip_prefix(**mark).is_some_and(is_command);
+        if let Some(mark) = marks.iter().find(cuts) {
+            pieces.push(&line[start..at]);
+            start = at + mark.len();
+        }
+    }
+    pieces.push(&line[start..]);
+    pieces.into_iter().map(|piece| piece.trim().to_owned()).filter(|piece| !piece.is_empty()).collect()
+}

@@ -1,0 +1,1 @@
+//! Secrets, which stay out of logs and of files that get committed.

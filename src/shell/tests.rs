@@ -1,0 +1,250 @@
+//! Each line of a file in `tables/` is `decision :: command`, where `⏎` is a new line and `ROOT` the
+//! project. A refusal is `no` and words from its message. `@name value` sets something from there on.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::read::{MAX_BYTES, MAX_COMMANDS, MAX_NESTING};
+use super::*;
+use crate::rules::Ruling;
+use crate::rules::bounds::Bounds;
+use crate::rules::packet::Packet;
+use crate::rules::scope::Scope;
+use crate::sys::worktree::Worktree;
+
+const FILES: [&str; 20] = [
+    "README.md",
+    "package.json",
+    "init.sh",
+    "feature_list.json",
+    "src/a.ts",
+    "src/b.ts",
+    "src/other.ts",
+    "src/café menu.ts",
+    "app/[id]/page.tsx",
+    "lib/x.ts",
+    "lib/deep/y.ts",
+    "gen/one.js",
+    "gen/sub/two.js",
+    "web/package.json",
+    "dist/a.js",
+    "dist/b.js",
+    "node_modules/m/index.js",
+    ".mwa/ledger.md",
+    ".mwa/state/log",
+    "tools/agents/worker.md",
+];
+const SCOPE: &str =
+    "src/a.ts,src/b.ts,src/new.ts,src/café menu.ts,app/[id]/page.tsx,lib/,gen/*,docs/new/page.md,tools/";
+
+struct Project {
+    _folder: tempfile::TempDir,
+    tree: Worktree,
+    installed: Vec<String>,
+    cwd: PathBuf,
+    packet: Packet,
+    may_search: bool,
+}
+
+impl Project {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().join("project");
+        for file in FILES.map(|file| root.join(file)) {
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, "").unwrap();
+        }
+        fs::write(folder.path().join("secret"), "").unwrap();
+        fs::write(
+            root.join(".gitignore"),
+            "dist/\ncoverage/\nnode_modules\n__pycache__/\n*.log\n*.pyc\n.mwa/state\n",
+        )
+        .unwrap();
+        fs::create_dir(root.join("lib/links")).unwrap();
+        std::os::unix::fs::symlink("../../README.md", root.join("lib/links/readme")).unwrap();
+        assert!(crate::sys::git::command(&root).args(["init", "-q"]).status().unwrap().success());
+        let tree = Worktree::around(&root);
+        let packet = Packet {
+            scope: Scope::new(SCOPE.split(',').map(String::from)),
+            verify: vec!["npm test".into()],
+            ..Packet::default()
+        };
+        Self {
+            _folder: folder,
+            cwd: tree.root.clone(),
+            tree,
+            installed: vec!["tools/agents/worker.md".into()],
+            packet,
+            may_search: false,
+        }
+    }
+
+    fn bounds(&self) -> Bounds {
+        Bounds { installed: self.installed.to_vec(), ..Bounds::of(self.tree.clone(), crate::cli::grammar) }
+    }
+
+    fn set(&mut self, name: &str, value: &str) {
+        let list = || value.split(" ,, ").map(String::from).collect();
+        match name {
+            "verify" => self.packet.verify = list(),
+            "commands" => self.packet.commands = list(),
+            "folder" => self.packet.folder = value.trim_matches('.').to_owned(),
+            "cwd" => self.cwd = self.tree.root.join(value),
+            "search" => self.may_search = value == "yes",
+            _ => panic!("unknown setting @{name}"),
+        }
+    }
+
+    fn worker(&self, line: &str) -> Ruling<String> {
+        let found = for_worker(
+            line,
+            &self.cwd,
+            &self.packet,
+            &crate::rules::settings::Settings { worker_search: self.may_search, ..Default::default() },
+            &self.bounds(),
+        )?;
+        let mut parts = vec![if found.runs_packet_command { "runs" } else { "ok" }.to_owned()];
+        parts.extend(found.proves.iter().map(|position| format!("proves {position}")));
+        parts.extend(found.writes.iter().map(|path| format!("writes {path}")));
+        Ok(parts.join(", "))
+    }
+
+    fn manager(&self, line: &str) -> Ruling<String> {
+        let found = for_manager(line, &self.cwd, std::slice::from_ref(&self.packet), &self.bounds())?;
+        let mut parts = vec![if found.routine { "routine" } else { "ok" }.to_owned()];
+        for commit in found.commits {
+            let folder =
+                |cwd: &Path| self.tree.locate(cwd).filter(|path| !path.is_empty()).map(|path| path + ": ");
+            let adds = commit
+                .adds
+                .iter()
+                .map(|add| format!(" [{}{}]", folder(&add.cwd).unwrap_or_default(), add.args.join(" ")));
+            parts.push(format!(
+                "{}{}",
+                if commit.only_named { "commits only" } else { "commits" },
+                adds.collect::<String>()
+            ));
+        }
+        Ok(parts.join(", "))
+    }
+}
+
+fn check_table(table: &str, decide: impl Fn(&Project, &str) -> Ruling<String>) {
+    let mut project = Project::new();
+    let table = table.replace("ROOT", &project.tree.root.to_string_lossy());
+    let mut faults = Vec::new();
+    for (number, row) in (1..).zip(table.lines()).filter(|(_, row)| !row.is_empty() && !row.starts_with('#'))
+    {
+        let row = row.replace('⏎', "\n");
+        if let Some((name, value)) = row.strip_prefix('@').and_then(|setting| setting.split_once(' ')) {
+            project.set(name, value);
+            continue;
+        }
+        let (expected, line) = row.split_once(" :: ").expect("a decision and a command");
+        let found = decide(&project, line);
+        let holds = match (&found, expected.strip_prefix("no ")) {
+            (Ok(found), None) => found == expected,
+            (Err(refusal), Some(words)) => refusal.message.contains(words),
+            _ => false,
+        };
+        if !holds {
+            faults.push(format!("line {number}: {line:?}\n  expected {expected}\n  found {found:?}"));
+        }
+    }
+    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+}
+
+#[test]
+fn everyday_worker_commands() {
+    check_table(include_str!("tables/worker.txt"), Project::worker);
+}
+
+#[test]
+fn everyday_manager_commands() {
+    check_table(include_str!("tables/manager.txt"), Project::manager);
+}
+
+#[test]
+fn commands_that_cannot_fail() {
+    check_table(include_str!("tables/outcome.txt"), |_, line| {
+        Ok(if cannot_fail(line) { "never" } else { "can" }.to_owned())
+    });
+}
+
+#[test]
+fn lines_past_a_limit_are_refused() {
+    let project = Project::new();
+    let nested =
+        |open: &str, close: &str, depth: usize| format!("{}pwd{}", open.repeat(depth), close.repeat(depth));
+    let mut lines = vec![
+        format!("echo {}", "x".repeat(MAX_BYTES)),
+        format!("{}pwd", "pwd && ".repeat(MAX_COMMANDS)),
+        "a=(".repeat(MAX_BYTES / 3),
+        "cat <<E ".repeat(MAX_BYTES / 8),
+        format!("a=xx; {}", "a=$a$a; ".repeat(60)),
+        nested("for a in 1 2 3 4 5 6 7 8; do ", "; done", 12),
+    ];
+    for (open, close) in
+        [("( ", " )"), ("{ ", "; }"), ("echo \"$(", ")\""), ("if true; then ", "; fi"), ("cat <(", ")")]
+    {
+        assert!(project.worker(&nested(open, close, 5)).is_ok(), "{open}");
+        lines.extend([MAX_NESTING + 1, 10_000].map(|depth| nested(open, close, depth)));
+    }
+    for line in &lines {
+        for ruling in [project.worker(line), project.manager(line)] {
+            assert!(
+                ruling.as_ref().is_err_and(|refusal| refusal.message.contains("limit")),
+                "{}: {ruling:?}",
+                &line[..40]
+            );
+        }
+    }
+    for wrapper in ["env ", "eval "] {
+        assert!(
+            project
+                .manager(&nested(wrapper, "", 200))
+                .is_err_and(|refusal| refusal.message.contains("limit"))
+        );
+    }
+}
+
+#[test]
+fn a_long_heredoc_is_only_text() {
+    let project = Project::new();
+    let line = format!("cat > src/new.ts <<'EOF'\n{}EOF", "out << rm(a) > `b`; // é\n".repeat(8000));
+    assert_eq!(project.worker(&line), Ok("ok, writes src/new.ts".to_owned()));
+}
+
+#[test]
+fn unfinished_syntax_is_refused_to_the_worker() {
+    let project = Project::new();
+    for piece in ["(", "${", "$((", "\"$(", "[[ ", "cat <<E ", "cat <<EOF1 ", "{\u{10ffff}", "a=("] {
+        let line = piece.repeat(2000);
+        assert!(project.worker(&line).is_err(), "{piece}");
+        assert_ne!(project.manager(&line), Ok("routine".to_owned()), "{piece}");
+    }
+}
+
+#[test]
+fn any_line_gets_a_decision_within_the_scope() {
+    let pieces = "npm test|cd |web|rm |mv |cp |sed |-i |awk |git |commit |add |find |xargs |bash -c |python -c |open(|src/a.ts|lib/|\
+        ../|*|[|]|{|}|,|(|)|$|$(|`|'|\"|\\|\n| | | |;|&&|&|>|<|2>&1|<<EOF|EOF|é|=|~|#|--|-|!|for a in |do |done|if |then |fi";
+    let pieces: Vec<&str> = pieces.split('|').chain(["|", "||"]).collect();
+    let lines = prop::collection::vec(prop::sample::select(pieces), 0..14).prop_map(|pieces| pieces.concat());
+    let config =
+        Config { cases: 2000, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() };
+    let mut project = Project::new();
+    // Then no `git check-ignore` is started for each case.
+    project.tree.in_git = false;
+    proptest!(config, |(line in lines)| {
+        let _ = project.manager(&line);
+        let always_passes = cannot_fail(&line);
+        if let Ok(found) = for_worker(&line, &project.cwd, &project.packet, &Default::default(), &project.bounds()) {
+            prop_assert!(found.writes.iter().all(|path| project.packet.scope.contains(path)));
+            prop_assert!(found.proves.is_empty() || (found.runs_packet_command && !always_passes));
+        }
+    });
+}

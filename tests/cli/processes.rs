@@ -1,0 +1,1 @@
+//! How a project's command is run, and ended.

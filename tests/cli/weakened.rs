@@ -1,0 +1,1 @@
+//! `mwa tests check`.
