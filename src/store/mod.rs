@@ -1,5 +1,7 @@
 //! What mwa stores in a project: rounds, the ledger, features and progress.
 
+pub mod base;
+pub mod changes;
 pub mod index;
 pub mod journal;
 pub mod ledger;
