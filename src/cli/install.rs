@@ -63,6 +63,9 @@ struct Flags {
     /// The worker's reasoning effort on a task's third attempt
     #[arg(long, value_name = "EFFORT")]
     escalation_effort: Option<String>,
+    /// Run the workers in this other harness, whose models the worker and escalation flags then name
+    #[arg(long, value_name = "HARNESS", value_parser = worker_harness)]
+    worker_harness: Option<String>,
     /// Agent files only: no hooks, no plugin, no need for the mwa binary
     #[arg(long)]
     no_guard: bool,
@@ -85,7 +88,17 @@ impl Flags {
             manager_effort: self.manager_effort,
             worker_effort: self.worker_effort,
             escalation_effort: self.escalation_effort,
+            worker_harness: self.worker_harness,
         }
+    }
+}
+
+fn worker_harness(name: &str) -> Result<String, String> {
+    let known = catalog().worker_harnesses;
+    if name.is_empty() || known.contains(&name) {
+        Ok(name.to_owned())
+    } else {
+        Err(format!("use one of: {}", known.join(", ")))
     }
 }
 

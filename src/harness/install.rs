@@ -1,5 +1,6 @@
 //! Installs: where they go, what is recorded of them, and how they stand.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::setup::{BINARY_BY_NAME, Level, Setup};
 use super::{ALL, Harness, Notes, catalog, home};
 use crate::install::{Artifact, Destination, Manifest, Plan, shown};
-use crate::rules::settings::Settings;
+use crate::rules::settings::{Agent, Escalation, Settings};
 use crate::source::config::Choices;
+use crate::source::local::Local;
 use crate::source::{self, Source};
 use crate::store::Project;
 use crate::store::stored::{self, Stored};
@@ -28,6 +30,9 @@ pub struct Record {
     /// What hooks call.
     pub binary: String,
     pub settings: Settings,
+    /// The roles that `mwa.local.toml` changes only by name.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub own_models: BTreeSet<String>,
     #[serde(flatten)]
     pub manifest: Manifest,
 }
@@ -107,10 +112,12 @@ impl Target {
 
         let manifest = last.map(|last| last.manifest.clone()).unwrap_or_default();
         let mut plan = Plan::new(self.destination.clone(), &artifacts, &manifest)?;
+        let own_models = setup.own_models();
         let Setup { guarded, binary, settings, .. } = setup;
         let binary = if guarded { binary } else { BINARY_BY_NAME.into() };
         let source = source.folder.as_deref().and_then(|folder| self.source_to_record(folder));
-        let record = Record { flags, source, guarded, binary, settings, manifest: plan.manifest.clone() };
+        let record =
+            Record { flags, source, guarded, binary, settings, own_models, manifest: plan.manifest.clone() };
         plan.record(stored::to_bytes(&record)?)?;
         self.check_links(&plan)?;
         Ok(Prepared { plan, notes })
@@ -240,7 +247,39 @@ pub struct Installed {
     target: Target,
 }
 
+/// Where one person's `mwa.local.toml` differs from the installed files.
+#[derive(Debug, Default)]
+pub struct Overrides {
+    /// The roles with another model or effort, as they are to run.
+    pub agents: BTreeMap<String, Agent>,
+    pub escalation: Option<Escalation>,
+}
+
 impl Installed {
+    /// The settings in force: the recorded ones, with the person's own models and efforts.
+    pub fn settings(&self) -> Result<Settings> {
+        let mut settings = self.record.settings.clone();
+        if let Some(folder) = self.local_folder()
+            && let Some(local) = Local::load(&folder, catalog)?
+        {
+            local.apply(self.harness().name(), &mut settings, &self.record.own_models)?;
+        }
+        Ok(settings)
+    }
+
+    pub fn local_overrides(&self) -> Result<Overrides> {
+        let (Settings { mut agents, escalation, .. }, recorded) = (self.settings()?, &self.record.settings);
+        agents.retain(|name, agent| recorded.agents.get(name) != Some(agent));
+        Ok(Overrides { agents, escalation: Some(escalation).filter(|local| *local != recorded.escalation) })
+    }
+
+    /// A cloned repository cannot choose the models of a user's install, unless that was made from its sources.
+    fn local_folder(&self) -> Option<PathBuf> {
+        let in_project = || self.target.destination.anchor.join(".mwa");
+        let folder = self.source().or_else(|| (self.level == Level::Project).then(in_project));
+        folder.filter(|_| self.harness().has_agents())
+    }
+
     /// The install in force: the project's, else the user's. It reads at most two small files.
     pub fn find(harness: &'static dyn Harness, project: &Project) -> Result<Option<Self>> {
         match Self::in_project(harness, project)? {

@@ -109,6 +109,7 @@ pub fn named(name: &str) -> Option<&'static dyn Harness> {
 pub fn catalog() -> Catalog {
     Catalog {
         harnesses: ALL.iter().map(|harness| harness.name()).collect(),
+        worker_harnesses: ALL.iter().filter(|it| it.has_agents()).map(|harness| harness.name()).collect(),
         templates: ALL.iter().flat_map(|harness| harness.templates()).copied().collect(),
     }
 }

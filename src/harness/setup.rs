@@ -1,5 +1,7 @@
 //! The sources and the choices for one harness, worked out: all that its files are rendered from.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use minijinja::context;
 use serde::{Deserialize, Serialize};
@@ -7,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Harness;
 use crate::install::Artifact;
 use crate::rules::settings::{Agent, Escalation, Kind, Settings};
-use crate::source::config::{Choices, given};
+use crate::source::config::{Choices, RoleOptions, given};
 use crate::source::{Audience, Source, yaml};
 use crate::sys::text::one_line;
 
@@ -15,6 +17,7 @@ use crate::sys::text::one_line;
 pub const DEFAULT_MANAGER: &str = "project-manager";
 /// The manager that sets up a long project.
 pub const INITIALIZER: &str = "initializer";
+const DEFAULT_WORKER: &str = "worker";
 /// How files that get committed call mwa.
 pub const BINARY_BY_NAME: &str = "mwa";
 
@@ -61,30 +64,41 @@ impl<'a> Setup<'a> {
         level: Level,
         binary: String,
     ) -> Self {
-        let chosen = flags.or(&source.config.choices(harness.name())).or(&harness.defaults());
+        let chosen = flags.or(&source.config.choices(harness.name()));
+        let worker_harness = chosen.worker_harness.as_deref().filter(|other| *other != harness.name());
+        let worker_harness = worker_harness.and_then(super::named);
+        // The workers' models are those of the harness that they run in.
+        let Choices { manager_model, manager_effort, .. } = harness.defaults();
+        let defaults = worker_harness.unwrap_or(harness).defaults();
+        let chosen = chosen.or(&Choices { manager_model, manager_effort, ..defaults });
         let agents = source.roles.iter().filter(|_| harness.has_agents()).map(|(name, role)| {
-            let of_kind = |choices: &Choices| match role.kind {
-                Kind::Manager => (choices.manager_model.clone(), choices.manager_effort.clone()),
-                Kind::Worker => (choices.worker_model.clone(), choices.worker_effort.clone()),
-            };
             let own = source.config.role(harness.name(), name);
-            let ((model_flag, effort_flag), (model, effort)) = (of_kind(flags), of_kind(&chosen));
+            let (own_model, own_effort) =
+                own.map_or((None, None), |own| (given(own.model.as_ref()), given(own.effort.as_ref())));
+            // A reviewer is not the cheap model that --worker-model names.
+            let is_reviewer = role.read_only && own_model.is_some();
+            let (model_flag, effort_flag) = if is_reviewer { (None, None) } else { flags.of_kind(role.kind) };
+            let (model, effort) = chosen.of_kind(role.kind);
             let agent = Agent {
                 kind: role.kind,
                 delegates_to: role.delegates_to.clone(),
-                model: model_flag.or(own.and_then(|own| given(own.model.as_ref()))).or(model),
-                effort: effort_flag.or(own.and_then(|own| given(own.effort.as_ref()))).or(effort),
-                allowed_files: Vec::new(),
-                read_only: false,
-                tools: Vec::new(),
+                model: model_flag.or(own_model).or(model),
+                effort: effort_flag.or(own_effort).or(effort),
+                allowed_files: role.allowed_files.clone().unwrap_or_default(),
+                read_only: role.read_only,
+                tools: own.map(RoleOptions::tools).unwrap_or_default(),
             };
             (name.clone(), agent)
         });
+        let guard = &source.config.guard;
         let settings = Settings {
             agents: agents.collect(),
             escalation: Escalation { model: chosen.escalation_model, effort: chosen.escalation_effort },
-            worker_search: source.config.guard.worker_search,
-            ..Settings::default()
+            worker_search: guard.worker_search,
+            worker_commands: guard.worker_commands.clone(),
+            checks: guard.checks.clone(),
+            protected: guard.protected.clone(),
+            worker_harness: worker_harness.map(|other| other.name().to_owned()),
         };
         let guarded = harness.has_agents() && chosen.guard.unwrap_or(true);
         Self {
@@ -97,6 +111,16 @@ impl<'a> Setup<'a> {
             trusts_hooks: flags.trust_hooks == Some(true),
             settings,
         }
+    }
+
+    /// The added roles to which `mwa.toml` gives a model of their own. A person's model for the pair leaves them alone.
+    pub fn own_models(&self) -> BTreeSet<String> {
+        let has_own = |name: &&String| {
+            let own = self.source.config.role(self.harness.name(), name);
+            own.is_some_and(|own| given(own.model.as_ref()).is_some())
+                && ![DEFAULT_MANAGER, INITIALIZER, DEFAULT_WORKER].contains(&name.as_str())
+        };
+        self.settings.agents.keys().filter(has_own).cloned().collect()
     }
 
     pub fn render(&self) -> Result<Vec<Artifact>> {
@@ -122,6 +146,7 @@ impl<'a> Setup<'a> {
             name => name,
             body => role.body.as_str(),
             contract => self.source.contract.text_for(audience),
+            read_only => role.read_only,
             workers => role.delegates_to.clone(),
             guarded => self.guarded,
             worker_search => self.settings.worker_search,

@@ -57,6 +57,9 @@ pub struct Settings {
     /// Paths that no packet can allow.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub protected: Vec<String>,
+    /// The harness that the workers run in, if it is not the manager's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker_harness: Option<String>,
 }
 
 impl Settings {

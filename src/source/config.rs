@@ -4,36 +4,68 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
-use super::{BUILT_IN_CONFIG, CONFIG, Catalog, File, Role, problem};
+pub use super::choices::{Choices, given};
+use super::entries::{self, Checked};
+use super::{BUILT_IN_CONFIG, CONFIG, Catalog, File, problem};
 use crate::rules::settings::DEFAULT_VERIFY_TIMEOUT;
 use crate::sys::text;
 
 const VERSION: u32 = 1;
+const GUARD_KEYS: [&str; 5] = ["worker_search", "verify_timeout", "worker_commands", "checks", "protected"];
+/// What only `mwa.toml` may set, besides the keys below these.
+pub(super) const TEAM_KEYS: [&str; 5] = ["guard", "prices", "feature_list", "worker_harness", "tools"];
 
 pub struct Config {
     pub guard: Guard,
+    /// From the project's root.
+    pub feature_list: Option<String>,
     /// By model.
     pub prices: BTreeMap<String, Price>,
     harnesses: BTreeMap<String, Table>,
     file: File,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table such as [guard]")]
+#[derive(Clone, Debug)]
 pub struct Guard {
     pub worker_search: bool,
     /// In seconds.
     pub verify_timeout: u64,
+    pub worker_commands: Vec<String>,
+    pub checks: Vec<String>,
+    pub protected: Vec<String>,
 }
 
-impl Default for Guard {
-    fn default() -> Self {
-        Self { worker_search: false, verify_timeout: DEFAULT_VERIFY_TIMEOUT }
+/// `[guard]` as it is written.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table such as [guard]")]
+struct GuardTable {
+    worker_search: bool,
+    verify_timeout: Option<Spanned<u64>>,
+    worker_commands: Vec<Spanned<String>>,
+    checks: Vec<Spanned<String>>,
+    protected: Vec<Spanned<String>>,
+}
+
+impl GuardTable {
+    fn checked(self, file: &File) -> Result<Guard> {
+        if let Some(timeout) = self.verify_timeout.as_ref().filter(|timeout| *timeout.get_ref() == 0) {
+            return Err(problem_at(file, timeout, "verify_timeout must be at least 1 second".into()));
+        }
+        let each = |key: &str, list: &[Spanned<String>], check: fn(&str) -> Checked| {
+            list.iter().map(|entry| checked(file, key, entry, check)).collect::<Result<Vec<_>>>()
+        };
+        Ok(Guard {
+            worker_search: self.worker_search,
+            verify_timeout: self.verify_timeout.map_or(DEFAULT_VERIFY_TIMEOUT, Spanned::into_inner),
+            worker_commands: each("worker_commands", &self.worker_commands, entries::command_start)?,
+            checks: each("checks", &self.checks, entries::check)?,
+            protected: each("protected", &self.protected, entries::pattern)?,
+        })
     }
 }
 
@@ -47,60 +79,6 @@ pub struct Price {
     pub cache_write: Option<f64>,
 }
 
-/// What can be set by a flag or in a harness's table. `None` leaves it to the next in line.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Choices {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub guard: Option<bool>,
-    /// Only the user can say so, never a source.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub trust_hooks: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub manager_model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub worker_model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub escalation_model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub manager_effort: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub worker_effort: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub escalation_effort: Option<String>,
-}
-
-impl Choices {
-    /// The flags among these that set something else than `config` does, and are not among those `given` now.
-    pub fn overriding(&self, config: &Self, given: &Self) -> Vec<String> {
-        let [own, config, given] = [self, config, given].map(|choices| serde_json::json!(choices));
-        let beats = |(key, value): &(&String, &serde_json::Value)| {
-            config[key].is_string() && config[key] != **value && given[key].is_null()
-        };
-        own.as_object().into_iter().flatten().filter(beats).map(|(key, _)| key.replace('_', "-")).collect()
-    }
-
-    /// These choices, with `fallback` for the rest. An empty value ends up as no choice.
-    pub fn or(&self, fallback: &Self) -> Self {
-        let pick =
-            |field: fn(&Self) -> &Option<String>| given(field(self).as_ref().or(field(fallback).as_ref()));
-        Self {
-            guard: self.guard.or(fallback.guard),
-            trust_hooks: self.trust_hooks.or(fallback.trust_hooks),
-            manager_model: pick(|choices| &choices.manager_model),
-            worker_model: pick(|choices| &choices.worker_model),
-            escalation_model: pick(|choices| &choices.escalation_model),
-            manager_effort: pick(|choices| &choices.manager_effort),
-            worker_effort: pick(|choices| &choices.worker_effort),
-            escalation_effort: pick(|choices| &choices.escalation_effort),
-        }
-    }
-}
-
-/// The value without the spaces around it, unless nothing is left.
-pub fn given(value: Option<&String>) -> Option<String> {
-    value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
 /// `[<harness>]`. It repeats the fields of [`Choices`], because serde's `flatten` loses the lines of errors.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table of settings for this harness")]
@@ -112,6 +90,7 @@ struct Table {
     manager_effort: Option<String>,
     worker_effort: Option<String>,
     escalation_effort: Option<String>,
+    worker_harness: Option<Spanned<String>>,
     roles: BTreeMap<Spanned<String>, RoleOptions>,
 }
 
@@ -124,6 +103,12 @@ pub struct RoleOptions {
     tools: Vec<Spanned<String>>,
 }
 
+impl RoleOptions {
+    pub fn tools(&self) -> Vec<String> {
+        self.tools.iter().map(|tool| tool.get_ref().trim().to_owned()).collect()
+    }
+}
+
 impl Config {
     /// Reads only the folder's `mwa.toml`, or the built-in one.
     pub fn load(folder: Option<&Path>, catalog: &Catalog) -> Result<Self> {
@@ -131,12 +116,17 @@ impl Config {
             Some(folder) => File::read(&folder.join(CONFIG))?,
             None => File::built_in(CONFIG, BUILT_IN_CONFIG),
         };
-        let (mut guard, mut prices, mut harnesses) = (Guard::default(), BTreeMap::new(), BTreeMap::new());
-        let mut entries: Vec<_> =
+        Self::parse(file, catalog)
+    }
+
+    pub(super) fn parse(file: File, catalog: &Catalog) -> Result<Self> {
+        let (mut guard, mut feature_list) = (GuardTable::default(), None);
+        let (mut prices, mut harnesses) = (BTreeMap::new(), BTreeMap::new());
+        let mut top: Vec<_> =
             DeTable::parse(&file.text).map_err(|e| misread(&file, &e))?.into_inner().into_iter().collect();
         // A file from a newer mwa should say so, and not stumble over its first new key.
-        entries.sort_by_key(|(key, _)| key.get_ref() != "version");
-        for (key, value) in entries {
+        top.sort_by_key(|(key, _)| key.get_ref() != "version");
+        for (key, value) in top {
             let problem = |cause: &str| Err(file.problem(text::line_at(&file.text, key.span().start), cause));
             match key.get_ref().as_ref() {
                 "version" => {
@@ -144,31 +134,38 @@ impl Config {
                         return problem("this mwa reads `version = 1`; write that, or upgrade mwa");
                     }
                 }
-                "guard" => {
-                    let timeout = value.get_ref().get("verify_timeout").map(|timeout| timeout.span().start);
-                    guard = read(&file, value)?;
-                    if let Some(at) = timeout.filter(|_| guard.verify_timeout == 0) {
-                        let line = text::line_at(&file.text, at);
-                        return Err(file.problem(line, "verify_timeout must be at least 1 second"));
-                    }
+                "guard" => guard = read(&file, value)?,
+                "feature_list" => {
+                    feature_list = Some(checked(&file, "feature_list", &read(&file, value)?, entries::file)?);
                 }
                 "prices" => prices = read_prices(&file, value)?,
                 name if catalog.harnesses.contains(&name) => {
-                    harnesses.insert(name.to_owned(), read(&file, value)?);
+                    let table: Table = read(&file, value)?;
+                    if let Some(other) = &table.worker_harness
+                        && !catalog.worker_harnesses.contains(&other.get_ref().trim())
+                    {
+                        let cause =
+                            problem::unknown("worker_harness", other.get_ref(), &catalog.worker_harnesses);
+                        return Err(problem_at(&file, other, cause));
+                    }
+                    harnesses.insert(name.to_owned(), table);
                 }
-                name if name.ends_with("_model") || name.ends_with("_effort") => {
+                name if GUARD_KEYS.contains(&name) => return problem(&outside_guard(name)),
+                name if name.ends_with("_model") || name.ends_with("_effort") || name == "worker_harness" => {
                     let tables = catalog.harnesses.join("], [");
                     return problem(&format!(
                         "`{name}` belongs in a harness's table; move it below one of [{tables}]"
                     ));
                 }
                 name => {
-                    let known = [&["version", "guard", "prices"], catalog.harnesses.as_slice()].concat();
+                    let known =
+                        [&["version", "feature_list", "guard", "prices"], catalog.harnesses.as_slice()]
+                            .concat();
                     return problem(&problem::unknown("key", name, &known));
                 }
             }
         }
-        Ok(Self { guard, prices, harnesses, file })
+        Ok(Self { guard: guard.checked(&file)?, feature_list, prices, harnesses, file })
     }
 
     pub fn choices(&self, harness: &str) -> Choices {
@@ -182,6 +179,7 @@ impl Config {
             manager_effort: given(table.manager_effort.as_ref()),
             worker_effort: given(table.worker_effort.as_ref()),
             escalation_effort: given(table.escalation_effort.as_ref()),
+            worker_harness: given(table.worker_harness.as_ref().map(Spanned::get_ref)),
         }
     }
 
@@ -194,7 +192,8 @@ impl Config {
         let mut names = Vec::new();
         for tool in self.role(harness, role).map_or(&[][..], |options| &options.tools) {
             let name = tool.get_ref().trim();
-            let problem = |cause| Err(self.problem(tool, format!("`{}` {cause}", text::one_line(name, 60))));
+            let problem =
+                |cause| Err(problem_at(&self.file, tool, format!("`{}` {cause}", text::one_line(name, 60))));
             if barred.iter().any(|barred| barred.eq_ignore_ascii_case(name)) {
                 return problem(format!("would let {role} break the contract; remove it"));
             } else if !name.starts_with(char::is_alphanumeric)
@@ -207,16 +206,23 @@ impl Config {
         Ok(names)
     }
 
-    pub(super) fn check_roles(&self, roles: &BTreeMap<String, Role>) -> Result<()> {
-        let mut named = self.harnesses.values().flat_map(|table| table.roles.keys());
-        let Some(name) = named.find(|name| !roles.contains_key(name.get_ref())) else { return Ok(()) };
-        let known: Vec<_> = roles.keys().map(String::as_str).collect();
-        Err(self.problem(name, problem::unknown("role", name.get_ref(), &known)))
+    pub(super) fn check_roles(&self, known: &[&str]) -> Result<()> {
+        self.harnesses.keys().try_for_each(|harness| self.check_roles_of(harness, known))
     }
 
-    fn problem(&self, at: &Spanned<String>, cause: String) -> anyhow::Error {
-        self.file.problem(text::line_at(&self.file.text, at.span().start), cause)
+    pub(super) fn check_roles_of(&self, harness: &str, known: &[&str]) -> Result<()> {
+        let mut named = self.harnesses.get(harness).into_iter().flat_map(|table| table.roles.keys());
+        let Some(name) = named.find(|name| !known.contains(&name.get_ref().as_str())) else { return Ok(()) };
+        Err(problem_at(&self.file, name, problem::unknown("role", name.get_ref(), known)))
     }
+}
+
+fn checked(file: &File, key: &str, entry: &Spanned<String>, check: fn(&str) -> Checked) -> Result<String> {
+    check(entry.get_ref()).map_err(|cause| problem_at(file, entry, format!("{key}: {cause}")))
+}
+
+fn problem_at<T>(file: &File, at: &Spanned<T>, cause: String) -> anyhow::Error {
+    file.problem(text::line_at(&file.text, at.span().start), cause)
 }
 
 fn read_prices(file: &File, value: Spanned<DeValue>) -> Result<BTreeMap<String, Price>> {
@@ -247,7 +253,19 @@ fn read<T: DeserializeOwned>(file: &File, value: Spanned<DeValue>) -> Result<T> 
     T::deserialize(ValueDeserializer::from(value)).map_err(|error| misread(file, &error))
 }
 
-fn misread(file: &File, error: &toml::de::Error) -> anyhow::Error {
+fn outside_guard(key: &str) -> String {
+    format!("`{key}` belongs to the guard; move it below [guard]")
+}
+
+pub(super) fn misread(file: &File, error: &toml::de::Error) -> anyhow::Error {
     let line = text::line_at(&file.text, error.span().map_or(0, |span| span.start));
-    file.syntax_problem(line, problem::explain(error.message()))
+    // A key that is added at the end of the file lands in whichever table comes last.
+    let cause = match problem::unknown_name(error.message()) {
+        Some((_, "feature_list", _)) => {
+            "`feature_list` belongs to no table; move it above the first one".into()
+        }
+        Some((_, key, _)) if GUARD_KEYS.contains(&key) => outside_guard(key),
+        _ => problem::explain(error.message()),
+    };
+    file.syntax_problem(line, cause)
 }

@@ -1,7 +1,10 @@
 //! Loads and checks a source folder, and renders prompts from it.
 
+mod choices;
 pub mod config;
 mod contract;
+mod entries;
+pub mod local;
 mod problem;
 mod role;
 mod templates;
@@ -37,6 +40,8 @@ const BUILT_IN_ROLES: [(&str, &str); 3] = [
 pub struct Catalog {
     /// Each may have a table in `mwa.toml`.
     pub harnesses: Vec<&'static str>,
+    /// Those that a worker can run in.
+    pub worker_harnesses: Vec<&'static str>,
     /// The built-in templates: the path below `templates/`, and the text.
     pub templates: Vec<(&'static str, &'static str)>,
 }
@@ -97,7 +102,7 @@ impl Source {
             );
         }
         let roles = role::parse_all(&role_files)?;
-        config.check_roles(&roles)?;
+        config.check_roles(&roles.keys().map(String::as_str).collect::<Vec<_>>())?;
 
         let mut templates = Templates::default();
         for (path, text) in &catalog.templates {

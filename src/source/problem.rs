@@ -56,6 +56,7 @@ pub fn explain(message: &str) -> String {
             .replace("expected u32", "expected a whole number")
             .replace("expected u64", "expected a whole number")
             .replace("expected a sequence", "expected a list in brackets, as in [a, b]")
+            .replace("expected a boolean", "expected true or false")
             .replace("expected f64", "expected a number"),
     }
 }

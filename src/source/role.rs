@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::yaml::{self, Misread};
-use super::{File, problem};
+use super::{File, entries, problem};
 use crate::rules::settings::Kind;
 use crate::sys::text;
 
@@ -15,6 +15,7 @@ const FRONT_MATTER_LIMIT: usize = 16 << 10;
 const NAME_LIMIT: usize = 64;
 /// People look for these in a role, but they differ between harnesses.
 const HARNESS_KEYS: [&str; 3] = ["model", "effort", "tools"];
+const NO_PATHS: &str = "is empty; list paths, as in [docs/], or write `read_only: true` in its place";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "front matter with `description` and `kind`")]
@@ -23,6 +24,11 @@ pub struct Role {
     pub kind: Kind,
     #[serde(default)]
     pub delegates_to: Vec<String>,
+    /// Bounds every packet that this worker is given.
+    pub allowed_files: Option<Vec<String>>,
+    /// This worker takes only questions.
+    #[serde(default)]
+    pub read_only: bool,
     #[serde(skip)]
     pub body: String,
 }
@@ -80,8 +86,39 @@ fn parse(name: &str, file: &File) -> Result<Role> {
         return Err(file.problem(line_of(file, "description"), "say in plain text what the role is for"));
     }
     role.delegates_to.iter_mut().for_each(|name| *name = name.trim().to_lowercase());
+    check_limits(&mut role, file)?;
     role.body = body.trim_start_matches('\n').trim_end().to_owned();
     Ok(role)
+}
+
+fn check_limits(role: &mut Role, file: &File) -> Result<()> {
+    let problem = |key, cause: &str| Err(file.problem(line_of(file, key), format!("`{key}` {cause}")));
+    let for_workers = "limits a worker, and this role is a manager; remove it, or make the role a worker";
+    if role.kind == Kind::Manager && role.read_only {
+        return problem("read_only", for_workers);
+    }
+    let Some(paths) = &mut role.allowed_files else {
+        // A key with no value must not read as no limit.
+        let is_bare = split(file)?.0.lines().any(|line| line.starts_with("allowed_files"));
+        return if is_bare { problem("allowed_files", NO_PATHS) } else { Ok(()) };
+    };
+    if role.kind == Kind::Manager {
+        return problem("allowed_files", for_workers);
+    } else if role.read_only {
+        return problem(
+            "allowed_files",
+            "has no use in a read-only role, which changes no file; remove one of the two",
+        );
+    } else if paths.is_empty() {
+        return problem("allowed_files", NO_PATHS);
+    }
+    let first = line_of(file, "allowed_files");
+    for path in paths {
+        let below = file.text.lines().skip(first - 1).position(|line| line.contains(path.as_str()));
+        *path = entries::pattern(path)
+            .map_err(|cause| file.problem(first + below.unwrap_or(0), format!("allowed_files: {cause}")))?;
+    }
+    Ok(())
 }
 
 /// The front matter keeps its opening `---`, so that the parser counts the file's own lines.

@@ -194,8 +194,9 @@ fn refusals_name_the_field_and_show_the_fix() {
 #[test]
 fn hostile_text_is_read_or_refused_by_a_limit() {
     let project = Project::new();
-    let refusal =
-        |files: String| project.read(&format!("Verify: make\nAllowed Files: {files}"), "").err().unwrap().message;
+    let refusal = |files: String| {
+        project.read(&format!("Verify: make\nAllowed Files: {files}"), "").err().unwrap().message
+    };
     assert!(refusal("a".repeat(LIMIT)).contains("limit of 1 MiB"));
     assert!(refusal("a.ts, ".repeat(100_000)).contains("limit of 64 KiB"));
     assert!(refusal("a.ts, ".repeat(501)).contains("limit of 500 entries"));
