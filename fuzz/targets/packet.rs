@@ -1,7 +1,7 @@
 #![no_main]
 
 use mwa::fuzzing::packet::Packet;
-use mwa::fuzzing::shell::{cannot_fail, for_worker};
+use mwa::fuzzing::commands::{cannot_fail, for_worker, hides_failure};
 use mwa_fuzz::{bounds, is_inside, is_protected};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -20,7 +20,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
 fn check(packet: &Packet) {
     let bounds = bounds();
     let root = &bounds.tree.root;
-    assert!(!packet.scope.entries().is_empty() && !packet.verify.is_empty());
+    assert_eq!(packet.scope.entries().is_empty(), packet.question);
+    assert_eq!(packet.verify.is_empty(), packet.question || packet.review.is_some());
     for entry in packet.scope.entries() {
         let path = entry.trim_end_matches('/');
         assert!(is_inside(path) && !is_protected(path), "{entry:?} is in scope");
@@ -32,6 +33,7 @@ fn check(packet: &Packet) {
     }
     for (position, command) in packet.verify.iter().enumerate() {
         assert!(!cannot_fail(command), "{command:?} cannot fail");
+        assert_eq!(hides_failure(command), None);
         let run = for_worker(command, &root.join(&packet.folder), packet, &Default::default(), &bounds);
         assert!(run.is_ok_and(|run| run.proves.contains(&position)), "the worker cannot prove {command:?}");
     }

@@ -49,6 +49,10 @@ impl Bounds {
             Some("changes only through `mwa features`")
         } else if self.installed.iter().any(|file| file.eq_ignore_ascii_case(path)) {
             Some("was installed by mwa")
+        } else if tails(path).any(|tail| self.harness_settings.shields(tail)) {
+            Some("holds a harness's own settings")
+        } else if self.protected.shields(path) {
+            Some("is protected in mwa.toml")
         } else {
             None
         }
@@ -76,6 +80,11 @@ impl Bounds {
             return Rule::Protected
                 .refuse(format!("{shown} {reason}, and no packet can allow it. Leave it as it is."));
         }
+        if scope.entries().is_empty() {
+            return Rule::Scope.refuse(format!(
+                "This is a question, so change nothing. Leave {shown} as it is, and answer."
+            ));
+        }
         if !scope.contains(&inside) {
             return Rule::Scope.refuse(format!(
                 "{shown} is not in your Allowed Files ({scope}). If the task needs it, answer STATUS: BLOCKED and name the file."
@@ -83,4 +92,9 @@ impl Bounds {
         }
         Ok(inside)
     }
+}
+
+/// The path from each folder along it, since a harness reads settings in the folder where it starts.
+fn tails(path: &str) -> impl Iterator<Item = &str> {
+    [path].into_iter().chain(path.match_indices('/').map(|(at, _)| &path[at + 1..]))
 }

@@ -1,7 +1,10 @@
 //! The packet: all that a worker is told about its task.
 
+mod blanks;
 mod commands;
 mod files;
+mod scripts;
+mod team;
 #[cfg(test)]
 mod tests;
 
@@ -9,12 +12,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use self::commands::Verify;
 use super::bounds::Bounds;
 use super::fields::command::Mention;
 use super::fields::wording::{is_nothing, is_placeholder, plain};
 use super::fields::{self, Field};
 use super::scope::Scope;
-use super::{Rule, Ruling, verdict};
+use super::{Refusal, Rule, Ruling, verdict};
 use crate::sys::text::{self, one_line};
 
 /// The most bytes in Allowed Files, Verify Command or Allowed Commands.
@@ -37,6 +41,12 @@ pub struct Packet {
     /// Tests that may come to expect something new.
     #[serde(default)]
     pub test_changes: Scope,
+    /// The reason that the packet gives for them.
+    #[serde(default)]
+    pub test_changes_why: Option<String>,
+    /// Those of `verify` that are the project's `checks`.
+    #[serde(default)]
+    pub checks: Vec<String>,
     /// Why no command can check the work, where the Verify Command is `review (<why>)`.
     #[serde(default)]
     pub review: Option<String>,
@@ -54,6 +64,8 @@ pub struct Accepted {
 #[derive(Clone, Copy, PartialEq)]
 enum Key {
     Task,
+    Question,
+    TestChanges,
     Files,
     Verify,
     Commands,
@@ -68,6 +80,10 @@ enum Key {
 impl fields::Key for Key {
     const SPELLINGS: &[(&str, Self)] = &[
         ("task", Self::Task),
+        ("question", Self::Question),
+        ("questions", Self::Question),
+        ("test changes", Self::TestChanges),
+        ("test change", Self::TestChanges),
         ("allowed files", Self::Files),
         ("allowed file", Self::Files),
         ("allowed paths", Self::Files),
@@ -98,7 +114,10 @@ impl fields::Key for Key {
     }
 
     fn may_nest(self) -> bool {
-        matches!(self, Self::Files | Self::Verify | Self::Commands | Self::Replan)
+        matches!(
+            self,
+            Self::Files | Self::Verify | Self::Commands | Self::Replan | Self::TestChanges | Self::Question
+        )
     }
 }
 
@@ -108,10 +127,16 @@ impl Packet {
         let text = normalise(text)?;
         let fields = Fields(fields::read(&text));
         let (files, verify) = (fields.lists(Key::Files)?, fields.lists(Key::Verify)?);
+        if fields.has(Key::Question)
+            && names_nothing(&files)
+            && (fields.starts_with(Key::Question) || verify.is_empty())
+        {
+            return fields.question(cwd, bounds);
+        }
         match (files.is_empty(), verify.is_empty()) {
             (true, true) => {
                 return Rule::Packet.refuse(format!(
-                    "The packet has no Allowed Files and no Verify Command. Add each on a line of its own, as in `{}` and `{}`.",
+                    "The packet has no Allowed Files and no Verify Command. Add each on a line of its own, as in `{}` and `{}`. To ask instead, start with `QUESTION:`.",
                     files::EXAMPLE,
                     commands::EXAMPLE
                 ));
@@ -123,8 +148,9 @@ impl Packet {
         let mut notes = Vec::new();
         let (scope, folder) = files::read(&files, &Scope::default(), cwd, bounds, &mut notes)?;
         commands::check_folder(&verify, &bounds.tree.root.join(&folder))?;
-        let verify = commands::verify(&verify, &mut notes)?;
-        let packet = fields.with_optional(Self { folder, scope, verify, ..Self::default() })?;
+        let mut packet = Self { folder, scope, ..Self::default() };
+        packet.check_with(commands::verify(&verify, bounds, &mut notes)?);
+        let packet = fields.with_optional(packet, cwd, bounds)?;
         Ok(Accepted { packet, notes })
     }
 
@@ -140,6 +166,19 @@ impl Packet {
                 || field.text().contains(char::is_numeric)
         });
         let (files, mut verify) = (fields.lists(Key::Files)?, fields.lists(Key::Verify)?);
+        let asks = fields.starts_with(Key::Question) && names_nothing(&files);
+        // In a follow-up to a task, `Question:` may well come before more work.
+        if asks
+            && (self.question
+                || fields.0.iter().any(|field| field.key == Some(Key::Question) && !field.is_casual()))
+        {
+            return fields.question(cwd, bounds);
+        }
+        if self.question {
+            let stays = names_nothing(&files) || files.iter().all(|field| says_unchanged(&field.text()));
+            let same = Accepted { packet: self.clone(), notes: Vec::new() };
+            return if stays { Ok(same) } else { Self::read(message, cwd, bounds) };
+        }
         let has_paste = fields.0.iter().any(|field| field.key == Some(Key::Pasted));
         verify.retain(|field| {
             let pasted = if field.is_casual() {
@@ -179,9 +218,53 @@ impl Packet {
         }
         if !verify.is_empty() {
             commands::check_folder(&verify, &bounds.tree.root.join(&packet.folder))?;
-            packet.verify = commands::verify(&verify, &mut notes)?;
+            packet.check_with(commands::verify(&verify, bounds, &mut notes)?);
         }
-        Ok(Accepted { packet: fields.with_optional(packet)?, notes })
+        Ok(Accepted { packet: fields.with_optional(packet, cwd, bounds)?, notes })
+    }
+
+    /// This packet with more Allowed Files and Test Changes, whose paths start from `cwd`. Any `verify`
+    /// replaces its own Verify Commands, and runs where they did.
+    pub fn corrected(
+        &self,
+        allow: &[String],
+        verify: &[String],
+        test_changes: &[String],
+        cwd: &Path,
+        bounds: &Bounds,
+    ) -> Ruling<Accepted> {
+        if self.question {
+            return Rule::Packet
+                .refuse("This round is a question, which changes nothing. For a change, send a new packet.");
+        }
+        let (mut packet, mut notes) = (self.clone(), Vec::new());
+        packet.scope = files::add(&self.scope, allow, cwd, bounds, &mut notes)?;
+        if !verify.is_empty() {
+            packet.check_with(commands::given(verify, bounds)?);
+        }
+        let tests =
+            files::add(&Scope::default(), test_changes, cwd, bounds, &mut Vec::new()).map_err(about_tests)?;
+        packet.check_allows(&tests, "Give it with `--allow` too.")?;
+        packet.test_changes = Scope::new([self.test_changes.entries(), tests.entries()].concat());
+        Ok(Accepted { packet, notes })
+    }
+
+    /// Replaces the packet's own Verify Commands. The project's checks stay.
+    fn check_with(&mut self, Verify { commands, review }: Verify) {
+        self.checks.retain(|check| !commands.contains(check));
+        (self.verify, self.review) = ([&commands[..], &self.checks].concat(), review);
+    }
+
+    fn check_allows(&self, tests: &Scope, fix: &str) -> Ruling<()> {
+        let is_apart = |test: &&String| {
+            !self.scope.contains(test) && self.scope.overlap(&Scope::new([(*test).clone()])).is_none()
+        };
+        tests.entries().iter().find(is_apart).map_or(Ok(()), |test| {
+            Rule::Packet.refuse(format!(
+                "Test Changes names `{}`, which is not in Allowed Files. {fix}",
+                one_line(test, 80)
+            ))
+        })
     }
 }
 
@@ -219,13 +302,48 @@ impl<'a> Fields<'a> {
         Ok(Some(if is_nothing(&value) { String::new() } else { value }))
     }
 
-    fn with_optional(&self, mut packet: Packet) -> Ruling<Packet> {
+    fn has(&self, key: Key) -> bool {
+        self.0.iter().any(|field| field.key == Some(key))
+    }
+
+    fn starts_with(&self, key: Key) -> bool {
+        self.0.iter().find_map(|field| field.key) == Some(key)
+    }
+
+    fn question(&self, cwd: &Path, bounds: &Bounds) -> Ruling<Accepted> {
+        let fix = "Say what the worker is to find out.";
+        self.line(Key::Question, fix)?;
+        let asked = self.0.iter().skip_while(|field| field.key != Some(Key::Question)).map(Field::text);
+        let Some(task) = asked.map(|text| one_line(&text, LINE_LIMIT)).find(|text| !text.is_empty()) else {
+            return Rule::Packet.refuse(format!("QUESTION is empty. {fix}"));
+        };
+        let has_commands =
+            !names_nothing(&self.lists(Key::Verify)?) || !names_nothing(&self.lists(Key::Commands)?);
+        let notes = Vec::from_iter(
+            has_commands
+                .then(|| "A question runs no command: the worker only reads and searches.".to_owned()),
+        );
+        let folder = bounds.tree.locate(cwd).unwrap_or_default();
+        Ok(Accepted { packet: Packet { task, folder, question: true, ..Packet::default() }, notes })
+    }
+
+    fn with_optional(&self, mut packet: Packet, cwd: &Path, bounds: &Bounds) -> Ruling<Packet> {
+        let tests = self.lists(Key::TestChanges)?;
+        if !tests.is_empty() && names_nothing(&tests) {
+            (packet.test_changes, packet.test_changes_why) = Default::default();
+        } else if !tests.is_empty() {
+            let (listed, _) = files::read(&tests, &packet.test_changes, cwd, bounds, &mut Vec::new())
+                .map_err(about_tests)?;
+            packet.check_allows(&listed, "Add it there too.")?;
+            packet.test_changes = listed;
+            packet.test_changes_why = reason(&tests[0].text()).or(packet.test_changes_why);
+        }
         if let Some(task) = self.line(Key::Task, "Say in one line what is to be done.")? {
             packet.task = task;
         }
         let commands = self.lists(Key::Commands)?;
         if !commands.is_empty() && !commands.iter().all(|field| says_unchanged(&field.text())) {
-            packet.commands = commands::allowed(&commands)?;
+            packet.commands = commands::allowed(&commands, bounds)?;
         }
         if let Some(feature) = self.line(Key::Feature, FEATURE_FIX)? {
             packet.feature = feature_number(&feature)?;
@@ -234,6 +352,27 @@ impl<'a> Fields<'a> {
         packet.replan = replan.filter(|change| !change.is_empty());
         Ok(packet)
     }
+}
+
+fn names_nothing(fields: &[&Field<Key>]) -> bool {
+    fields.iter().all(|field| is_nothing(&field.text()))
+}
+
+/// Test Changes are read as Allowed Files are.
+fn about_tests(refusal: Refusal) -> Refusal {
+    let fault = refusal.message.split(" Name the files or folders").next().unwrap_or_default();
+    refusal.rule.refusal(format!(
+        "{} Write it as in `Test Changes: tests/cart.test.ts (totals now include tax)`.",
+        fault.replacen("Allowed Files", "Test Changes", 1)
+    ))
+}
+
+/// The `why` of `a.ts (why)` or `a.ts - why`.
+fn reason(text: &str) -> Option<String> {
+    let bracketed = text.split_once(" (").map(|(_, rest)| rest.rsplit_once(')').map_or(rest, |(why, _)| why));
+    let why =
+        bracketed.or_else(|| [" - ", " — ", ": "].iter().find_map(|mark| Some(text.split_once(mark)?.1)))?;
+    Some(one_line(why, LINE_LIMIT))
 }
 
 const FEATURE_FIX: &str =
@@ -267,7 +406,11 @@ fn normalise(text: &str) -> Ruling<String> {
             "The packet is larger than the limit of 1 MiB. Name files for the worker to read instead of pasting them.",
         );
     }
-    Ok(fields::normalise::<Key>(text))
+    let text = fields::normalise::<Key>(text);
+    // Other packets are found in a fence by their required fields, which a question lacks.
+    let fenced = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));
+    let question = fenced.map(|(_, inside)| inside).filter(|inside| plain(inside).starts_with("question "));
+    Ok(question.map_or_else(|| text.clone(), str::to_owned))
 }
 
 fn missing<T>(field: &str, example: &str) -> Ruling<T> {

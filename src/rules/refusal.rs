@@ -4,6 +4,8 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::{Deserialize, Serialize};
 
+use crate::shell::read::{MAX_BYTES, MAX_COMMANDS, MAX_NESTING, TooBig};
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Decision {
     /// The harness's own rules and prompts decide.
@@ -35,6 +37,14 @@ pub enum Rule {
     WorkerModel,
     Evidence,
     Unauditable,
+    /// A shape of command whose exit code can hide a failure.
+    HiddenFailure,
+    /// A worker role's `allowed_files` or `read_only`.
+    Role,
+    /// A command of mwa that is not for this agent.
+    PeopleOnly,
+    WrongFolder,
+    CommitHooks,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,6 +87,17 @@ impl Halt {
             Err(Self::Refused(refusal)) => Ok(Err(refusal)),
             Err(Self::Fault(error)) => Err(error),
         }
+    }
+}
+
+impl From<TooBig> for Refusal {
+    fn from(limit: TooBig) -> Self {
+        Rule::UnreadableCommand.refusal(match limit {
+            TooBig::Length => format!("This command is longer than the limit of {} KiB. Split it up.", MAX_BYTES >> 10),
+            TooBig::Complexity => format!(
+                "This line is too complex to check: the limits are {MAX_COMMANDS} commands and {MAX_NESTING} levels of nesting. Split it up."
+            ),
+        })
     }
 }
 

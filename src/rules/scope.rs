@@ -2,6 +2,7 @@
 
 mod locks;
 mod pattern;
+mod snapshots;
 #[cfg(test)]
 mod tests;
 
@@ -34,14 +35,47 @@ impl Scope {
         &self.entries
     }
 
-    /// Whether this resolved project path is allowed. `dir/` holds `dir` itself too, and a package
-    /// manifest brings its lock files.
+    /// Whether this resolved project path is allowed. `dir/` holds `dir` itself too, a package
+    /// manifest brings its lock files, and a test its snapshots.
     pub fn contains(&self, path: &str) -> bool {
         if path.split('/').any(|part| matches!(part, "" | "." | "..")) {
             return false;
         }
         self.entries.iter().any(|entry| names(entry, path) || locks::brings(entry, path))
             || self.matches(path)
+            || self.is_snapshot_of_allowed(path)
+    }
+
+    /// Whether this is the snapshot file of a test in the scope.
+    pub fn is_snapshot_of_allowed(&self, path: &str) -> bool {
+        let is_allowed =
+            |test: &String| self.entries.iter().any(|entry| names(entry, test)) || self.matches(test);
+        path.contains("snapshot") && snapshots::tests_of(path).iter().any(is_allowed)
+    }
+
+    /// Whether an entry is this very path, and no folder or pattern around it.
+    pub fn names_exactly(&self, path: &str) -> bool {
+        self.entries.iter().any(|entry| entry == path)
+    }
+
+    /// Whether each file that this entry of another scope can name is in this one.
+    pub fn holds_all(&self, entry: &str) -> bool {
+        // No entry holds this letter, so only a wildcard matches it.
+        const ANY: &str = "\u{1}";
+        let entry = if entry.ends_with('/') { format!("{entry}**") } else { entry.to_owned() };
+        let shallow = entry.replace("**/", "").replace("**", "*");
+        [shallow, entry.replace("**", "*/*/*")].iter().all(|sample| self.contains(&sample.replace('*', ANY)))
+    }
+
+    /// For a list of what to keep from workers: whether it has this path or a folder above it. It brings
+    /// no other files, and letter case is ignored because macOS ignores it.
+    pub fn shields(&self, path: &str) -> bool {
+        let mut above = path.match_indices('/').map(|(at, _)| &path[..at]).chain([path]);
+        above.any(|path| {
+            let is_it =
+                |entry: &String| entry.trim_start_matches("./").trim_matches('/').eq_ignore_ascii_case(path);
+            self.entries.iter().any(is_it) || self.matches(path)
+        })
     }
 
     fn matches(&self, path: &str) -> bool {

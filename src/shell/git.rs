@@ -1,14 +1,37 @@
 //! What a `git` command does to the work tree, the index and the history.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::args::{Args, among};
 use super::programs::{self, Change, Effects};
 use super::words::{Place, Word};
-use super::{Add, Commit};
+use crate::sys::worktree::Worktree;
 
 const COMMIT_VALUED: &str = "-m -F -C -c -t -S? -u? --message --file --reuse-message --reedit-message --template \
     --author --date --cleanup --fixup --squash --trailer --pathspec-from-file";
+
+/// What a commit would take.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Commit {
+    /// The work tree in which it commits: the project's, or that of a submodule or a repository inside it.
+    pub repository: PathBuf,
+    /// It starts from `HEAD` and leaves out what is staged, as `git commit PATH` does.
+    pub only_named: bool,
+    /// The `git add` calls that stage what it takes: those earlier on the line, `-u` for `-a`, and
+    /// its own paths. What cannot be read stands as `-A`.
+    pub adds: Vec<Add>,
+    /// It replaces a commit, as `--amend` does.
+    pub rewrites: bool,
+    /// An earlier part of the line changes the tree or the index in a way that cannot be foreseen.
+    pub after_unknown_change: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Add {
+    pub cwd: PathBuf,
+    /// Of `git add`'s options only `-A`, `-u` and `-f`, then `--` and the pathspecs.
+    pub args: Vec<String>,
+}
 
 pub struct Git {
     pub subcommand: String,
@@ -37,7 +60,18 @@ impl Git {
         }
     }
 
-    fn args(&self, valued: &str) -> Args {
+    /// The subcommand and what follows it.
+    pub fn words(&self) -> Vec<Word> {
+        [&[Word::literal(&self.subcommand)], &self.arguments[..]].concat()
+    }
+
+    /// The work tree that it acts on. In a folder that only the shell knows, that is taken to be `root`.
+    pub fn repository(&self, root: &Path) -> PathBuf {
+        let around = self.place.cwd.as_deref().map(|cwd| Worktree::around(cwd).root);
+        around.filter(|top| top.starts_with(root)).unwrap_or_else(|| root.to_owned())
+    }
+
+    pub fn args(&self, valued: &str) -> Args {
         Args::of(&self.arguments, valued)
     }
 
@@ -108,7 +142,7 @@ impl Git {
         }
     }
 
-    fn only_unstages(&self) -> bool {
+    pub fn only_unstages(&self) -> bool {
         let args = self.args("-s --source");
         match self.subcommand.as_str() {
             "restore" => args.has("-S --staged") && !args.has("-W --worktree"),
@@ -162,28 +196,37 @@ impl Git {
         } else if args.has("-a --all -p --patch --interactive") {
             adds.push(self.staging(&["-u"], &args, root));
         }
-        Some(Commit { only_named, adds })
+        Some(Commit {
+            repository: self.repository(root),
+            only_named,
+            adds,
+            rewrites: args.has("--amend"),
+            after_unknown_change: false,
+        })
+    }
+
+    /// The words as git gets them, once the shell has expanded their wildcards.
+    pub fn pathspecs(&self, words: &[Word]) -> Vec<String> {
+        let cwd = self.place.cwd.as_deref().unwrap_or(Path::new(""));
+        let shown = |path: &PathBuf| path.strip_prefix(cwd).unwrap_or(path).to_string_lossy().into_owned();
+        let expand = |word: &Word| match word.wildcard {
+            true => self.place.paths(word).iter().map(shown).collect(),
+            false => vec![word.text.clone()],
+        };
+        words.iter().flat_map(expand).collect()
     }
 
     fn staging(&self, options: &[&str], args: &Args, root: &Path) -> Add {
         let is_readable = args.operands.iter().all(|word| word.known) && !args.has("--pathspec-from-file");
         let Some(cwd) = self.place.cwd.as_ref().filter(|_| is_readable) else { return Add::everything(root) };
-        let pathspecs = args.operands.iter().flat_map(|word| match word.wildcard {
-            true => self
-                .place
-                .paths(word)
-                .iter()
-                .map(|path| path.strip_prefix(cwd).unwrap_or(path).to_string_lossy().into_owned())
-                .collect(),
-            false => vec![word.text.clone()],
-        });
+        let pathspecs = self.pathspecs(&args.operands);
         let options = options.iter().chain(&["--"]).map(|option| (*option).to_owned());
         Add { cwd: cwd.clone(), args: options.chain(pathspecs).collect() }
     }
 }
 
 impl Add {
-    pub(super) fn everything(root: &Path) -> Self {
+    pub fn everything(root: &Path) -> Self {
         Self { cwd: root.to_owned(), args: vec!["-A".to_owned(), "--".to_owned()] }
     }
 }

@@ -4,6 +4,7 @@ use super::args::{Args, among};
 use super::git::Git;
 use super::read::{Command, Join, Shape, join_before, read};
 use super::words::{Place, Word};
+use super::wrappers;
 
 /// How many `bash -c` inside each other are looked into.
 const MAX_SHELLS: usize = 3;
@@ -13,11 +14,15 @@ pub fn cannot_fail(line: &str) -> bool {
     !Options::default().script_can_fail(line)
 }
 
+pub(super) fn can_fail_alone(words: &[Word]) -> bool {
+    Options::default().can_fail(&Command { words: words.to_vec(), ..Command::default() }, false)
+}
+
 #[derive(Clone, Copy, Default)]
-struct Options {
-    errexit: bool,
-    pipefail: bool,
-    shells: usize,
+pub(super) struct Options {
+    pub errexit: bool,
+    pub pipefail: bool,
+    pub shells: usize,
 }
 
 impl Options {
@@ -54,11 +59,19 @@ impl Options {
         can_fail
     }
 
-    fn set(&mut self, arguments: &[Word]) {
-        let args = Args::leading(arguments, "-o");
-        let has_named = |name: &str| args.values("-o").iter().any(|value| value.text == name);
-        self.errexit = (self.errexit || args.has("-e") || has_named("errexit")) && args.operand(0) != "+e";
-        self.pipefail |= has_named("pipefail");
+    /// Takes in the options of a `set` or of a shell.
+    pub fn set(&mut self, arguments: &[Word]) {
+        let mut rest = arguments.iter().map(|word| word.text.as_str());
+        while let Some(flags) = rest.next().filter(|flags| flags.starts_with(['-', '+'])) {
+            let (on, is_long) = (flags.starts_with('-'), flags.starts_with("--"));
+            let named = if flags.ends_with('o') && !is_long { rest.next() } else { None };
+            if (flags.contains('e') && !is_long) || named == Some("errexit") {
+                self.errexit = on;
+            }
+            if named == Some("pipefail") {
+                self.pipefail = on;
+            }
+        }
     }
 
     fn can_fail(self, command: &Command, is_piped: bool) -> bool {
@@ -72,24 +85,28 @@ impl Options {
             }
             Shape::Opaque => return true,
         }
-        let args = Args::of(command.arguments(), "-n -o");
-        match command.words.first().map_or("", Word::program) {
+        let (words, _) = wrappers::unwrap(&command.words, &command.place);
+        let arguments = words.get(1..).unwrap_or_default();
+        let args = Args::of(arguments, "-n -o");
+        match words.first().map_or("", Word::program) {
             "" => !command.substitutions.is_empty(),
             "ls" => !args.operands.iter().all(|folder| folder.text == "."),
             "git" => {
-                let subcommand = Git::new(command.arguments(), &command.place).subcommand;
-                !among(&subcommand, "status diff log") || args.has("--exit-code --quiet --check --no-index")
+                let subcommand = Git::new(arguments, &command.place).subcommand;
+                !among(&subcommand, "status diff log show")
+                    || args.has("--exit-code --quiet --check --no-index")
             }
             "sh" | "bash" | "zsh" if args.has("-c") && self.shells < MAX_SHELLS => {
                 let mut inner = Self { shells: self.shells + 1, ..Self::default() };
-                inner.set(command.arguments());
+                inner.set(arguments);
                 inner.script_can_fail(args.operand(0))
             }
-            "cat" | "head" | "tail" | "wc" => !is_piped || !args.operands.is_empty(),
+            "cat" | "head" | "tail" | "wc" | "nl" | "less" | "more" | "bat" | "tac" => false,
+            "sed" => args.operands.iter().any(|script| quits_badly(&script.text)),
             "kill" | "pkill" | "killall" => args.has("-0"),
             "rm" => !args.has("-f --force"),
-            "sort" => !is_piped || args.has("-c -C --check"),
-            "tee" | "uniq" | "cut" | "tr" | "nl" | "less" | "more" => !is_piped,
+            "sort" => args.has("-c -C --check"),
+            "tee" | "uniq" | "cut" | "tr" => !is_piped,
             // Any other `exit` was found before.
             program => !among(program, "true : echo printf pwd cd sleep date set export exit"),
         }
@@ -102,4 +119,9 @@ fn may_exit_badly(commands: &[Command]) -> bool {
             command.name() == "exit" && command.arguments().first().is_none_or(|code| code.text != "0");
         is_bad_exit || command.name() == "exec" || may_exit_badly(&command.body)
     })
+}
+
+/// Whether a sed script has a `q1`.
+fn quits_badly(script: &str) -> bool {
+    script.split(['q', 'Q']).skip(1).any(|code| code.trim_start().starts_with(|c: char| c.is_ascii_digit()))
 }

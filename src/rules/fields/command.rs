@@ -49,8 +49,14 @@ impl<'a> Mention<'a> {
             let Self { commands, remark } = Self::bare(code.trim());
             mention.commands.extend(commands);
             mention.remark = if exit_code(remark).is_some() { remark } else { after };
+            // A remark in brackets may stand between two commands.
+            let bracketed =
+                after.trim_start_matches([' ', '*']).strip_prefix('(').and_then(|rest| rest.split_once(')'));
+            let after = bracketed.map_or(after, |(_, after)| after);
             match after.split_once('`') {
-                Some((between, _)) if joins(between) => rest = &after[between.len()..],
+                Some((between, next)) if joins(between) || leads_on(between, next) => {
+                    rest = &after[between.len()..]
+                }
                 _ => return mention,
             }
         }
@@ -126,6 +132,18 @@ fn is_prose(text: &str) -> bool {
 fn joins(between: &str) -> bool {
     !between.contains(['(', '|', '-', '—', '.', ':'])
         && ["", "and", "then", "and then"].contains(&plain(between).as_str())
+}
+
+/// As [`joins`], past a few words on the first command, as in ``for the unit tests, and `b` ``.
+fn leads_on(between: &str, next: &str) -> bool {
+    let words = plain(between);
+    let ends_in_joiner = between.trim_end().ends_with([',', ';'])
+        || words.rsplit(' ').next().is_some_and(|last| is_among(last, "and, then, plus, also, run, by"));
+    let is_command = starts_with_runner(next.split('`').next().unwrap_or_default());
+    ends_in_joiner
+        && !is_negative(between)
+        && !between.contains(['(', '>', '→'])
+        && (is_command || words.starts_with("for "))
 }
 
 /// Where `exit 0` starts as a claim, which the `exit 1` of `test -f x || exit 1` is not.

@@ -1,5 +1,7 @@
 //! A list of paths among the words around it.
 
+use std::cell::RefCell;
+
 use super::wording::{inside, is_among, is_negative, is_nothing, is_placeholder, plain, starts_sentence};
 use super::{Form, Line};
 
@@ -23,11 +25,21 @@ const DASHES: &[&str] = &["-", "--", "–", "—", "#", "//", "<-", "←", ":"];
 
 /// Remarks that take their path back.
 const HANDS_OFF: &str = "read only, readonly, reference only, for reference, for reference only, \
-    do not edit, do not modify, do not touch, do not change, no changes, not changed";
+    do not edit, do not modify, do not touch, do not change, no changes, not changed, \
+    for context, for context only, context only, context, reference, just for context, only for context, \
+    just for reference, only for reference, don t edit, don t modify, don t touch, don t change, no edits, \
+    do not edit it, do not modify it, do not change it, do not touch it, must not change, not to be changed, \
+    unchanged, leave unchanged, leave as is, leave alone, view only, read, to read, for reading, for reading only";
 
 /// The paths that these lines name, as written but without quotes and remarks. A placeholder is
 /// kept as it stands. `exists` settles where a name with spaces ends.
 pub fn list(items: &[Line], exists: &dyn Fn(&str) -> bool) -> Vec<String> {
+    with_read_only(items, exists).0
+}
+
+/// As [`list`], and beside it the paths that a remark such as `(read-only)` takes back.
+pub fn with_read_only(items: &[Line], exists: &dyn Fn(&str) -> bool) -> (Vec<String>, Vec<String>) {
+    let read_only = RefCell::default();
     let mut paths = Vec::new();
     // The last line that was read, and whether it named a path.
     let mut previous: Option<(&Line, bool)> = None;
@@ -56,7 +68,7 @@ pub fn list(items: &[Line], exists: &dyn Fn(&str) -> bool) -> Vec<String> {
         };
         let Some(text) = text else { continue };
         let unmarked = matches!(item.form, Form::Plain | Form::Code) && text == item.text;
-        let reader = Reader { exists, listed: !unmarked || paths.is_empty() };
+        let reader = Reader { exists, read_only: &read_only, listed: !unmarked || paths.is_empty() };
         let (found, has_prose) = reader.line(text, item.form == Form::Bullet);
         // A line with no bullet may be a sentence after the list.
         if unmarked && has_prose && !paths.is_empty() {
@@ -65,7 +77,18 @@ pub fn list(items: &[Line], exists: &dyn Fn(&str) -> bool) -> Vec<String> {
         previous = Some((item, !found.is_empty()));
         paths.extend(found);
     }
-    paths
+    (paths, read_only.into_inner())
+}
+
+fn takes_back(remark: &str) -> bool {
+    let start = plain(remark);
+    ["read only ", "readonly ", "for context ", "for reference "]
+        .iter()
+        .any(|phrase| start.starts_with(phrase))
+        || remark
+            .split([',', ';', ':', '—', '–'])
+            .flat_map(|part| part.split(" - "))
+            .any(|part| is_among(&plain(part), HANDS_OFF))
 }
 
 fn starts_with_path(text: &str) -> bool {
@@ -74,6 +97,7 @@ fn starts_with_path(text: &str) -> bool {
 
 struct Reader<'a> {
     exists: &'a dyn Fn(&str) -> bool,
+    read_only: &'a RefCell<Vec<String>>,
     /// The line is surely part of the list, so that any single word on it is a name.
     listed: bool,
 }
@@ -94,9 +118,11 @@ impl Reader<'_> {
             let (words, remark) = split_remark(words);
             let (asides, words): (Vec<&str>, Vec<&str>) = words.into_iter().partition(|word| is_aside(word));
             let (found, prose) = self.clause(&words, self.listed && !in_remark);
-            let taken_back =
-                asides.iter().copied().chain(remark.as_deref()).any(|text| is_among(&plain(text), HANDS_OFF));
-            if !(taken_back || (in_remark && prose)) {
+            let trailing =
+                words.rsplit(|word| is_path(word)).next().filter(|_| prose).map(|rest| rest.join(" "));
+            if asides.iter().copied().chain(remark.as_deref()).chain(trailing.as_deref()).any(takes_back) {
+                self.read_only.borrow_mut().extend(found);
+            } else if !(in_remark && prose) {
                 paths.extend(found);
             }
             has_prose |= prose && !in_remark;

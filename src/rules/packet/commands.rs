@@ -3,11 +3,15 @@
 use std::path::Path;
 
 use super::Key;
+use crate::rules::bounds::Bounds;
+use crate::rules::commands::evidence::{hides_failure, strict};
+use crate::rules::commands::mwa::check_grant;
 use crate::rules::fields::command::{Mention, mask_quotes, starts_with_runner, without_prompt};
 use crate::rules::fields::wording::{is_nothing, is_placeholder};
 use crate::rules::fields::{Field, Form, Line};
 use crate::rules::{Rule, Ruling};
-use crate::shell;
+use crate::shell::outcome::cannot_fail;
+use crate::shell::read::is_whole;
 use crate::sys::text::one_line;
 use crate::sys::worktree::resolve;
 
@@ -15,41 +19,105 @@ pub const EXAMPLE: &str = "Verify Command: npm test -- cart";
 
 const COMMAND_LIMIT: usize = 50;
 
-pub fn verify(fields: &[&Field<Key>], notes: &mut Vec<String>) -> Ruling<Vec<String>> {
-    let fix = format!("Give a command that fails while the task is not done, as in `{EXAMPLE}`.");
-    let Listed { commands, prose } = Listed::checked(fields, "Verify Command", &fix)?;
-    let commands: Vec<String> = commands
-        .iter()
-        .flat_map(|line| split_at(line, &[", and ", ", ", " and "], starts_with_runner))
-        .collect();
+/// What checks the work: commands, or else the reason why none can.
+pub struct Verify {
+    pub commands: Vec<String>,
+    pub review: Option<String>,
+}
+
+const REVIEW_FORM: &str = "`Verify Command: review (<why>)`";
+
+fn fix() -> String {
+    format!("Give a command that fails while the task is not done, as in `{EXAMPLE}`.")
+}
+
+pub fn verify(fields: &[&Field<Key>], bounds: &Bounds, notes: &mut Vec<String>) -> Ruling<Verify> {
+    let texts: Vec<&str> = fields.iter().flat_map(|field| field.items()).map(|item| item.text).collect();
+    let is_alone = |rest: &[&str]| {
+        rest.iter().all(|text| Mention::read(text).commands.is_empty()) || !texts[0].contains(')')
+    };
+    if texts.first().is_some_and(|first| after_review(first).is_some()) && is_alone(&texts[1..]) {
+        return given(&[texts.join(" ")], bounds);
+    }
+    let fix = fix();
+    let Listed { commands, mut prose } = Listed::checked(fields, "Verify Command", &fix)?;
+    let (reviews, commands): (Vec<String>, Vec<String>) =
+        commands.iter().flat_map(|line| listed_on(line)).partition(|command| after_review(command).is_some());
+    prose.extend(reviews);
     if commands.is_empty() {
         return match prose.first() {
-            Some(text) => Rule::Packet
-                .refuse(format!("Verify Command `{}` is not a command. {fix}", one_line(text, 80))),
+            Some(text) => Rule::Packet.refuse(format!(
+                "Verify Command `{}` is not a command. {fix} If no command can check the work, write {REVIEW_FORM}.",
+                one_line(text, 80)
+            )),
             None => Rule::Packet.refuse(format!("Verify Command is empty. {fix}")),
         };
     }
-    if let Some(command) = commands.iter().find(|command| shell::cannot_fail(command)) {
-        let syntax = mask_quotes(command).0;
-        let fix = match syntax.contains(['|', ';']) {
-            true if ["; kill", "; pkill", "; rm "].iter().any(|word| syntax.contains(word)) => {
-                "Its exit code is that of its last part: clean up in a `trap '…' EXIT` at its start."
-            }
-            true => "Its exit code is that of its last part: leave out the `| tail`, `; echo` or `|| …`.",
-            false => &fix,
-        };
-        return Rule::Packet.refuse(format!(
-            "Verify Command `{}` cannot fail, so it proves nothing. {fix}",
-            one_line(command, 80)
-        ));
-    }
+    commands.iter().try_for_each(|command| check_proves(command, bounds))?;
     if let Some(text) = prose.iter().find(|text| !text.ends_with(':')) {
         notes.push(format!(
             "`{}` under Verify Command is not a command, and is not checked.",
             one_line(text, 80)
         ));
     }
-    Ok(commands)
+    Ok(Verify { commands, review: None })
+}
+
+/// As [`verify`], for commands that are given exactly.
+pub fn given(commands: &[String], bounds: &Bounds) -> Ruling<Verify> {
+    if let [only] = commands
+        && let Some(rest) = after_review(only)
+    {
+        let why = rest.trim_matches(|c: char| c.is_whitespace() || "`*():-—–.".contains(c));
+        if why.is_empty() || is_placeholder(why) || rest.trim_start().starts_with(char::is_alphanumeric) {
+            return Rule::Packet.refuse(
+                "Say why no command can check this work, as in `Verify Command: review (only the wording changes)`.",
+            );
+        }
+        return Ok(Verify { commands: Vec::new(), review: Some(one_line(why, super::LINE_LIMIT)) });
+    }
+    let commands: Vec<String> = commands.iter().map(|command| command.trim().to_owned()).collect();
+    check_written_out(&commands, "Verify Command", &fix())?;
+    commands.iter().try_for_each(|command| check_proves(command, bounds))?;
+    Ok(Verify { commands, review: None })
+}
+
+/// What follows the word `review` at the start.
+fn after_review(text: &str) -> Option<&str> {
+    let (word, rest) = text.trim_start_matches(['`', '*', '"', ' ']).split_at_checked("review".len())?;
+    let ends_word = rest.is_empty() || rest.starts_with([' ', '(', ':', '`', '*']);
+    (word.eq_ignore_ascii_case("review") && ends_word).then_some(rest)
+}
+
+/// The commands of `a, b` and `a (unit) and b`.
+fn listed_on(line: &str) -> Vec<String> {
+    let pieces = split_at(line, &[", and ", ", ", " and "], starts_with_runner);
+    if pieces.len() == 1 {
+        return pieces;
+    }
+    let without_remark =
+        |piece: &String| Mention::read(piece).commands.first().map_or(piece.clone(), |&bare| bare.to_owned());
+    pieces.iter().map(without_remark).collect()
+}
+
+fn check_proves(command: &str, bounds: &Bounds) -> Ruling<()> {
+    check_grant(command, bounds)?;
+    if let Some(refusal) = hides_failure(command)
+        && !cannot_fail(&strict(command))
+    {
+        return refusal.rule.refuse(format!("Verify Command {refusal}"));
+    }
+    if !cannot_fail(command) {
+        return Ok(());
+    }
+    let fix = match hides_failure(command) {
+        Some(_) => "Its exit code is that of its last part: leave out the `|| …`, `&` or `if`.".to_owned(),
+        None => format!("{} If no command can check the work, write {REVIEW_FORM}.", fix()),
+    };
+    Rule::Packet.refuse(format!(
+        "Verify Command `{}` cannot fail, so it proves nothing. {fix}",
+        one_line(command, 80)
+    ))
 }
 
 /// Refuses a remark such as `(run from web/)`, which no shell would follow. `start` is where commands run.
@@ -81,15 +149,40 @@ fn named_folder(remark: &str) -> Option<&str> {
     }
 }
 
-pub fn allowed(fields: &[&Field<Key>]) -> Ruling<Vec<String>> {
+pub fn allowed(fields: &[&Field<Key>], bounds: &Bounds) -> Ruling<Vec<String>> {
     let fix = "Give each exact command in backticks, or leave the field out.";
     let commands = Listed::checked(fields, "Allowed Commands", fix)?.commands;
     // Unlike a Verify Command, these are often written as a list on one line.
-    Ok(commands.iter().flat_map(|command| split_at(command, &[", "], |_| true)).collect())
+    let commands: Vec<String> =
+        commands.iter().flat_map(|command| split_at(command, &[", "], |_| true)).collect();
+    commands.iter().try_for_each(|command| check_grant(command, bounds))?;
+    Ok(commands)
 }
 
 pub fn is_all_prose(field: &Field<Key>) -> bool {
-    Listed::read(&field.items()).commands.is_empty() || super::says_unchanged(&field.text())
+    (Listed::read(&field.items()).commands.is_empty() && after_review(&field.text()).is_none())
+        || super::says_unchanged(&field.text())
+}
+
+fn check_written_out(commands: &[String], label: &str, fix: &str) -> Ruling<()> {
+    if commands.len() > COMMAND_LIMIT {
+        return Rule::Packet.refuse(format!(
+            "{label} has more than the limit of {COMMAND_LIMIT} commands. Put them in a script."
+        ));
+    }
+    for command in commands {
+        let (shown, syntax) = (one_line(command, 80), mask_quotes(command).0);
+        let is_script = command.contains('\n');
+        if is_placeholder(command) || (!is_script && has_blank(&syntax)) {
+            return Rule::Packet.refuse(format!("{label} holds the placeholder `{shown}`. {fix}"));
+        }
+        if !is_script && opens_construct(command) && !is_whole(command) {
+            return Rule::Packet.refuse(format!(
+                    "{label} `{shown}` is unfinished. Close its quote or block, and put a command of several lines in a code fence."
+                ));
+        }
+    }
+    Ok(())
 }
 
 #[derive(Default)]
@@ -107,23 +200,7 @@ impl Listed {
             all.prose.extend(prose);
         }
         all.commands.dedup();
-        if all.commands.len() > COMMAND_LIMIT {
-            return Rule::Packet.refuse(format!(
-                "{label} has more than the limit of {COMMAND_LIMIT} commands. Put them in a script."
-            ));
-        }
-        for command in &all.commands {
-            let (shown, syntax) = (one_line(command, 80), mask_quotes(command).0);
-            let is_script = command.contains('\n');
-            if is_placeholder(command) || (!is_script && has_blank(&syntax)) {
-                return Rule::Packet.refuse(format!("{label} holds the placeholder `{shown}`. {fix}"));
-            }
-            if !is_script && opens_construct(command) && !shell::is_whole(command) {
-                return Rule::Packet.refuse(format!(
-                    "{label} `{shown}` is unfinished. Close its quote or block, and put a command of several lines in a code fence."
-                ));
-            }
-        }
+        check_written_out(&all.commands, label, fix)?;
         Ok(all)
     }
 
@@ -141,7 +218,7 @@ impl Listed {
             if let [first, _, ..] = run
                 && opens_construct(first.text)
                 && Mention::read(first.text).commands == [first.text]
-                && shell::is_whole(&script(run))
+                && is_whole(&script(run))
             {
                 listed.commands.push(script(run));
                 continue;
@@ -185,7 +262,15 @@ impl Listed {
                 && !command.contains(['&', ';', '\n'])
         };
         if let Some(first) = self.commands.iter().position(is_setup) {
-            let joined = self.commands.split_off(first).join(" && ");
+            // Without brackets, the `b` of a last `a || b` would cover for every command before it.
+            let enclose = |command: String| match mask_quotes(&command).0.replace("&&", "").replace(">&", "")
+            {
+                syntax if syntax.contains(['\n', '#']) => format!("({command}\n)"),
+                syntax if syntax.contains("||") || syntax.contains([';', '&']) => format!("( {command} )"),
+                _ => command,
+            };
+            let joined =
+                self.commands.split_off(first).into_iter().map(enclose).collect::<Vec<_>>().join(" && ");
             self.commands.push(joined);
         }
         self

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::Key;
+use super::{Key, blanks};
 use crate::rules::bounds::Bounds;
 use crate::rules::fields::wording::{is_placeholder, plain};
 use crate::rules::fields::{Field, Line, paths};
@@ -32,11 +32,10 @@ pub fn read(
     notes: &mut Vec<String>,
 ) -> Ruling<(Scope, String)> {
     let root = bounds.tree.root.as_path();
-    let here = bounds.tree.locate(cwd).unwrap_or_default();
-    let cwd = root.join(&here);
+    let cwd = root.join(bounds.tree.locate(cwd).unwrap_or_default());
     let exists = |name: &str| !name.is_empty() && (is_there(&cwd.join(name)) || is_there(&root.join(name)));
 
-    let (mut names, mut entries) = (Vec::new(), Vec::new());
+    let (mut names, mut entries, mut read_only) = (Vec::new(), Vec::new(), Vec::new());
     for field in fields {
         let mut items = field.items();
         if let Some(first) = items.first_mut().filter(|_| !before.entries().is_empty())
@@ -49,7 +48,9 @@ pub fn read(
         if ["(add)", "(also", "(additional", "in addition"].iter().any(|phrase| wording.contains(phrase)) {
             entries = before.entries().to_vec();
         }
-        for name in paths::list(&items, &exists) {
+        let (listed, taken_back) = paths::with_read_only(&items, &exists);
+        read_only.extend(taken_back);
+        for name in listed {
             names.extend(spell_out(&name, &exists, ENTRY_LIMIT - names.len())?);
         }
         if plain(&field.text()).split(' ').any(|word| ["except", "excluding"].contains(&word)) {
@@ -64,12 +65,53 @@ pub fn read(
         return Rule::Packet.refuse(format!("Allowed Files {fault}. {}", fix()));
     }
 
+    let (scope, folder) = place(&names, entries, &cwd, bounds, notes)?;
+    let is_allowed = |name: &&String| {
+        bounds.tree.locate(&root.join(&folder).join(name)).is_some_and(|path| scope.contains(&path))
+    };
+    if let Some(name) = read_only.iter().find(is_allowed) {
+        return Rule::Packet.refuse(format!(
+            "`{}` is marked as read-only, but another entry of Allowed Files allows it. Name the files to change one by one.",
+            one_line(name, 80)
+        ));
+    }
+    Ok((scope, folder))
+}
+
+/// The scope with these paths added, each of which is one whole name.
+pub fn add(
+    before: &Scope,
+    paths: &[String],
+    cwd: &Path,
+    bounds: &Bounds,
+    notes: &mut Vec<String>,
+) -> Ruling<Scope> {
+    let exists = |name: &str| is_there(&cwd.join(name)) || is_there(&bounds.tree.root.join(name));
+    let mut names = Vec::new();
+    for path in paths {
+        let room = ENTRY_LIMIT.saturating_sub(names.len() + before.entries().len());
+        names.extend(spell_out(path.trim(), &exists, room)?);
+    }
+    Ok(place(&names, before.entries().to_vec(), cwd, bounds, notes)?.0)
+}
+
+/// Adds the names to `entries`. They start from `cwd`, unless they are found only from the root.
+fn place(
+    names: &[String],
+    mut entries: Vec<String>,
+    cwd: &Path,
+    bounds: &Bounds,
+    notes: &mut Vec<String>,
+) -> Ruling<(Scope, String)> {
+    let root = bounds.tree.root.as_path();
+    let here = bounds.tree.locate(cwd).unwrap_or_default();
+    let cwd = root.join(&here);
     let leanings: Vec<_> =
         names.iter().map(|name| known_depth(root, name).cmp(&known_depth(&cwd, name))).collect();
     let from_root = leanings.iter().any(|lean| lean.is_gt()) && !leanings.iter().any(|lean| lean.is_lt());
     let (base, folder) = if from_root { (root, String::new()) } else { (cwd.as_path(), here) };
     let mut new = Vec::new();
-    for name in &names {
+    for name in names {
         let candidates = [base, root].map(|start| start.join(name));
         let found = candidates.iter().find(|path| is_there(path) && !name.starts_with(".."));
         let located = locate(name, found.unwrap_or(&candidates[0]), bounds, notes)?;
@@ -115,6 +157,12 @@ fn spell_out(name: &str, exists: &dyn Fn(&str) -> bool, room: usize) -> Ruling<V
     }
     let (mut pending, mut names) = (vec![name.to_owned()], Vec::new());
     if !exists(name) {
+        if let Some(pattern) = blanks::as_pattern(name) {
+            return Rule::Packet.refuse(format!(
+                "Allowed Files entry `{shown}` has a part that is still to be filled in. Write it as the pattern `{}`.",
+                one_line(&pattern, 200)
+            ));
+        }
         let is_blank =
             |part: &str| part == "..." || part == "…" || (part.contains('<') && part.contains('>'));
         if is_placeholder(name) || name.split('/').any(is_blank) || name.starts_with("path/to/") {
@@ -203,7 +251,7 @@ fn locate(name: &str, path: &Path, bounds: &Bounds, notes: &mut Vec<String>) -> 
                 .refuse(format!("Allowed Files entry `{shown}` is the whole project. {}", fix()));
         }
         if let Some(reason) = bounds.protection(entry) {
-            return Rule::Packet.refuse(format!(
+            return Rule::Protected.refuse(format!(
                 "Allowed Files entry `{shown}` {reason}, and no packet can allow it. Take it out."
             ));
         }

@@ -8,6 +8,8 @@ use super::{Accepted, Packet};
 use crate::rules::Ruling;
 use crate::rules::bounds::Bounds;
 use crate::rules::fields::testing::{any_text, check_table, hostile_values, seeded};
+use crate::rules::scope::Scope;
+use crate::rules::settings::{Agent, Kind, Settings};
 use crate::sys::text::LIMIT;
 use crate::sys::worktree::Worktree;
 
@@ -41,7 +43,12 @@ impl Project {
     }
 
     fn bounds(&self) -> Bounds {
-        Bounds { installed: self.installed.to_vec(), ..Bounds::of(self.tree.clone(), crate::cli::grammar) }
+        Bounds {
+            installed: self.installed.to_vec(),
+            harness_settings: Scope::new([".claude/settings.json".into(), ".codex/".into()]),
+            protected: Scope::new([".github/workflows".into(), "**/*.pem".into()]),
+            ..Bounds::of(self.tree.clone(), crate::cli::grammar)
+        }
     }
 
     fn read(&self, text: &str, cwd: &str) -> Ruling<Accepted> {
@@ -60,10 +67,13 @@ impl Project {
             }
         };
         let rows = [
-            ("task", vec![packet.task]),
+            (if packet.question { "question" } else { "task" }, vec![packet.task]),
             ("folder", vec![packet.folder]),
             ("files", vec![packet.scope.entries().join(" | ")]),
             ("verify", packet.verify),
+            ("review", packet.review.into_iter().collect()),
+            ("tests", vec![packet.test_changes.entries().join(" | ")]),
+            ("why", packet.test_changes_why.into_iter().collect()),
             ("command", packet.commands),
             ("feature", packet.feature.iter().map(usize::to_string).collect()),
             ("replan", packet.replan.into_iter().collect()),
@@ -164,6 +174,16 @@ fn refusals_name_the_field_and_show_the_fix() {
             "entry `@` was installed by mwa, and no packet can allow it.",
             "Take it out.",
         ),
+        (
+            ".claude/settings.json¦web/.Claude/settings.json¦.codex/config.toml¦.codex/",
+            "entry `@` holds a harness's own settings, and no packet can allow it.",
+            "Take it out.",
+        ),
+        (
+            ".github/workflows/ci.yml¦.github/workflows/¦.github/workflows/*.yml¦a/b.pem",
+            "entry `@` is protected in mwa.toml, and no packet can allow it.",
+            "Take it out.",
+        ),
         ("!src/cart.ts", "cannot leave out `@`.", name_files),
     ];
     for (values, fault, fix) in files {
@@ -176,11 +196,21 @@ fn refusals_name_the_field_and_show_the_fix() {
         ("<command>¦TBD¦...¦npm test -- <test name>", "holds the placeholder `@`."),
         ("none¦N/A¦Run the tests¦make sure it works", "`@` is not a command."),
         ("", "is empty."),
-        ("true¦echo ok", "`@` cannot fail, so it proves nothing."),
+        (
+            "true¦echo ok¦cat README.md¦head -5 README.md¦sed -n 1,5p README.md¦git show HEAD:README.md",
+            "`@` cannot fail, so it proves nothing.",
+        ),
     ];
     for (values, fault) in commands {
         for value in values.split('¦') {
-            let expected = format!("refused: Verify Command {} {give_command}", fault.replace('@', value));
+            let offers_review = fault.starts_with('`');
+            let review = if offers_review {
+                " If no command can check the work, write `Verify Command: review (<why>)`."
+            } else {
+                ""
+            };
+            let expected =
+                format!("refused: Verify Command {} {give_command}{review}", fault.replace('@', value));
             assert_eq!(refusal(format!("Verify Command: {value}\nAllowed Files: src/")), expected);
         }
     }
@@ -236,4 +266,105 @@ fn any_text_is_refused_in_one_line_or_stays_in_bounds() {
         Ok(())
     });
     outcome.unwrap();
+}
+
+#[test]
+fn a_name_that_a_tool_fills_in_is_refused_with_its_pattern() {
+    let project = Project::new();
+    let read =
+        |name: &str| project.describe(project.read(&format!("Allowed Files: db/{name}\nVerify: make"), ""));
+    for blank in ["XXXX", "00XX", "NNNN", "<timestamp>", "{timestamp}", "YYYYMMDDHHMMSS", "TIMESTAMP", "????"]
+    {
+        assert!(read(&format!("{blank}_add_price.py")).ends_with("`db/*_add_price.py`."), "{blank}");
+    }
+    assert!(read("<timestamp>_init/migration.sql").ends_with("`db/*_init/migration.sql`."));
+    for name in ["0002_add_price.py", "nn.py", "icon-2x.png", "[id].tsx", "timestamp_utils.py", "a.cxx"] {
+        assert!(read(name).starts_with("files: db/"), "{name}");
+    }
+}
+
+#[test]
+fn a_follow_up_to_a_question_stays_one() {
+    let project = Project::new();
+    let question = project.read("QUESTION: Where is the total?", "").unwrap().packet;
+    let amend = |text: &str| question.amend(text, &project.tree.root, &project.bounds()).unwrap().packet;
+    assert_eq!(amend("And who calls it?\nVerify Command: make"), question);
+    assert_eq!(amend("Question: Who calls it?").task, "Who calls it?");
+    assert!(!amend("Allowed Files: src/\nVerify Command: make").question);
+}
+
+#[test]
+fn a_correction_has_a_packets_checks() {
+    let project = Project::new();
+    let packet = project.read("Allowed Files: src/cart.ts\nVerify: make", "").unwrap().packet;
+    let correct = |lists: [&str; 3]| {
+        let [allow, verify, tests] =
+            lists.map(|list| list.split_terminator('¦').map(String::from).collect::<Vec<_>>());
+        project.describe(packet.corrected(
+            &allow,
+            &verify,
+            &tests,
+            &project.tree.root.join("web"),
+            &project.bounds(),
+        ))
+    };
+    assert_eq!(
+        correct(["src/main.ts¦../tests", "make a¦make b", "../tests/cart.test.ts"]),
+        "files: src/cart.ts | tests/ | web/src/main.ts\nverify: make a\nverify: make b\ntests: tests/cart.test.ts\n"
+    );
+    assert_eq!(correct(["", "review (prose)", ""]), "files: src/cart.ts\nreview: prose\n");
+    for (lists, fault) in [
+        (["..", "", ""], "whole project"),
+        (["../.mwa/x", "", ""], "belongs to mwa"),
+        (["", "true", ""], "cannot fail"),
+        (["", "make | tail", ""], "set -o pipefail; make | tail"),
+        (["", "mwa round accept 1", ""], "no packet can allow it"),
+        (["", "", "../tests/cart.test.ts"], "--allow"),
+    ] {
+        assert!(correct(lists).contains(fault), "{}", correct(lists));
+    }
+}
+
+#[test]
+fn checks_join_once_and_run_from_the_root() {
+    let (project, settings) =
+        (Project::new(), Settings { checks: vec!["ruff check .".into()], ..Default::default() });
+    let bounds = project.bounds();
+    let under = |read: Ruling<Accepted>| read.unwrap().under(&settings, None, &bounds).unwrap().packet;
+    let first = under(project.read("Allowed Files: src/main.ts\nVerify: make", "web"));
+    assert_eq!(first.verify, ["make", "(cd .. && ruff check .)"]);
+    assert_eq!(under(first.amend("Again.", &bounds.tree.root, &bounds)), first);
+    let moved = first.amend("Allowed Files: README.md\nVerify Command: make a", &bounds.tree.root, &bounds);
+    assert_eq!(under(moved).verify, ["make a", "ruff check ."]);
+    assert_eq!(under(project.read("Allowed Files: src/\nVerify: ruff check .", "")).verify, ["ruff check ."]);
+    assert!(under(project.read("QUESTION: Why?", "")).verify.is_empty());
+}
+
+#[test]
+fn a_role_bounds_its_packets() {
+    let project = Project::new();
+    let mut role: Agent = serde_json::from_value(serde_json::json!({"kind": Kind::Worker})).unwrap();
+    role.allowed_files = vec!["docs".into(), "**/*.md".into(), "src/*.ts".into()];
+    let takes = |role: &Agent, text: &str| {
+        project.read(text, "").unwrap().under(&Settings::default(), Some(role), &project.bounds()).is_ok()
+    };
+    let packet = |files: &str| format!("Allowed Files: {files}\nVerify: make");
+    for files in ["docs/", "docs/*.png, README.md", "web/**/*.md", "src/c*.ts"] {
+        assert!(takes(&role, &packet(files)), "{files}");
+    }
+    for files in ["src/", "README.md, Makefile", "src/**/*.ts", "src/*"] {
+        assert!(!takes(&role, &packet(files)), "{files}");
+    }
+    role.read_only = true;
+    assert!(!takes(&role, &packet("docs/")) && takes(&role, "QUESTION: Why?"));
+}
+
+#[test]
+fn scripts_are_the_files_that_a_command_runs() {
+    let project = Project::new();
+    let scripts =
+        |line: &str| Packet { verify: vec![line.into()], ..Packet::default() }.scripts(&project.tree.root);
+    assert_eq!(scripts("cd web && timeout 5 sh -e check.sh README.md && ../run"), ["run", "web/check.sh"]);
+    assert_eq!(scripts("npx vitest run tests/cart.test.ts:3"), ["tests/cart.test.ts"]);
+    assert!(scripts("grep -q a src/cart.ts && eslint src/cart.ts && node -e 'a'").is_empty());
 }

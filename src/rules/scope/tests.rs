@@ -141,3 +141,14 @@ proptest! {
         prop_assert!(overlaps || !paths.iter().any(|path| is_meant(&a, path) && is_meant(&b, path)));
     }
 }
+
+#[test]
+fn a_test_brings_its_snapshots() {
+    let scope = scope("t/a.test.ts, t/test_b.py, src/cart.rs, e2e/*.spec.ts");
+    let brought = "t/__snapshots__/a.test.ts.snap t/a.test.ts.snapshot t/__snapshots__/test_b.ambr \
+        t/snapshots/test_b/c/d.json src/snapshots/shop__cart__tests__total.snap e2e/x.spec.ts-snapshots/y.png";
+    assert!(brought.split(' ').all(|path| scope.contains(path)));
+    let others =
+        "t/__snapshots__/b.test.ts.snap __snapshots__/a.test.ts.snap src/snapshots/shop__tax__cart.snap";
+    assert!(!others.split(' ').any(|path| scope.contains(path)));
+}

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use tree_sitter::Node;
 
-use super::{Command, Reader, Shape, children};
-use crate::rules::Ruling;
+use super::{Command, Reader, Reading, Shape, children};
 use crate::shell::args::among;
 use crate::shell::words::{Letters, Quoting, Word, alternatives, letters, unescape};
 use crate::sys::worktree::Worktree;
@@ -14,11 +13,11 @@ use crate::sys::worktree::Worktree;
 const MAX_PATH: usize = 4096;
 
 impl Reader<'_> {
-    pub(super) fn words(&mut self, nodes: &[Node], command: &mut Command) -> Ruling<Vec<Word>> {
+    pub(super) fn words(&mut self, nodes: &[Node], command: &mut Command) -> Reading<Vec<Word>> {
         Ok(self.expand(nodes, command)?.iter().map(|word| Word::new(word)).collect())
     }
 
-    pub(super) fn expand(&mut self, nodes: &[Node], command: &mut Command) -> Ruling<Vec<Letters>> {
+    pub(super) fn expand(&mut self, nodes: &[Node], command: &mut Command) -> Reading<Vec<Letters>> {
         let mut words = Vec::new();
         for touching in nodes.chunk_by(|left, right| left.end_byte() == right.start_byte()) {
             let word = self.word(touching, command)?;
@@ -30,7 +29,7 @@ impl Reader<'_> {
         Ok(words)
     }
 
-    pub(super) fn assignment(&mut self, node: Node, command: &mut Command) -> Ruling<(String, Letters)> {
+    pub(super) fn assignment(&mut self, node: Node, command: &mut Command) -> Reading<(String, Letters)> {
         let name = node.child_by_field_name("name").map_or("", |name| self.text(name));
         let value = self.word(&Vec::from_iter(node.child_by_field_name("value")), command)?;
         command
@@ -40,7 +39,7 @@ impl Reader<'_> {
     }
 
     /// Returns what the grammar put inside a heredoc's node, but belongs after it.
-    pub(super) fn redirect<'t>(&mut self, node: Node<'t>, command: &mut Command) -> Ruling<Vec<Node<'t>>> {
+    pub(super) fn redirect<'t>(&mut self, node: Node<'t>, command: &mut Command) -> Reading<Vec<Node<'t>>> {
         let parts = children(node);
         let field = |name: &str| node.children_by_field_name(name, &mut node.walk()).collect::<Vec<_>>();
         let operator = parts.iter().find(|part| !part.is_named()).map_or("", |part| part.kind());
@@ -70,7 +69,7 @@ impl Reader<'_> {
         Ok(Vec::new())
     }
 
-    fn heredoc(&mut self, parts: &[Node], command: &mut Command) -> Ruling<()> {
+    fn heredoc(&mut self, parts: &[Node], command: &mut Command) -> Reading<()> {
         let part = |kind: &str| parts.iter().copied().find(|part| part.kind() == kind);
         let is_quoted =
             part("heredoc_start").is_some_and(|start| self.text(start).contains(['\'', '"', '\\']));
@@ -86,7 +85,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn word(&mut self, nodes: &[Node], command: &mut Command) -> Ruling<Letters> {
+    fn word(&mut self, nodes: &[Node], command: &mut Command) -> Reading<Letters> {
         let mut word = Letters::new();
         for &node in nodes {
             word.extend(self.piece(node, command)?);
@@ -99,13 +98,13 @@ impl Reader<'_> {
         Ok(word)
     }
 
-    fn piece(&mut self, node: Node, command: &mut Command) -> Ruling<Letters> {
+    fn piece(&mut self, node: Node, command: &mut Command) -> Reading<Letters> {
         let text = self.text(node);
         let inside = |opening: &str| text.strip_prefix(opening).and_then(|rest| rest.strip_suffix('\''));
         let value = match node.kind() {
             "command_name" | "concatenation" => {
                 let pieces = children(node).into_iter().map(|piece| self.piece(piece, command));
-                Some(pieces.collect::<Ruling<Vec<_>>>()?.concat())
+                Some(pieces.collect::<Reading<Vec<_>>>()?.concat())
             }
             "raw_string" => inside("'").map(|text| letters(text, Quoting::Quoted)),
             "ansi_c_string" => {
@@ -140,7 +139,7 @@ impl Reader<'_> {
         Ok(value)
     }
 
-    fn string(&mut self, node: Node, command: &mut Command) -> Ruling<Letters> {
+    fn string(&mut self, node: Node, command: &mut Command) -> Reading<Letters> {
         let mut value = Letters::new();
         let mut from = node.start_byte() + self.text(node).find('"').map_or(0, |quote| quote + 1);
         for part in
@@ -167,7 +166,7 @@ impl Reader<'_> {
     }
 
     /// The value of `$(cat <<'EOF' …)`, `$(pwd)` and git's top folder. Any other is kept to be checked.
-    fn substitution(&mut self, node: Node, command: &mut Command) -> Ruling<Option<Letters>> {
+    fn substitution(&mut self, node: Node, command: &mut Command) -> Reading<Option<Letters>> {
         let body = self.subshell(node)?;
         let value = match body.as_slice() {
             [only] if only.is_plain() && node.kind() == "command_substitution" => {

@@ -12,7 +12,6 @@ use tree_sitter::Node;
 
 use super::args::Args;
 use super::words::{Letters, Place, Quoting, Word, letters};
-use crate::rules::{Refusal, Rule, Ruling};
 
 pub const MAX_BYTES: usize = 256 << 10;
 pub const MAX_NESTING: usize = 32;
@@ -21,6 +20,17 @@ pub const MAX_COMMANDS: usize = 1000;
 const MAX_LETTERS: usize = 16 * MAX_BYTES;
 /// A `for` loop over more values is read for the first ones only, and is opaque.
 const MAX_TURNS: usize = 16;
+/// The most `bash -c` scripts on one line, since each is parsed anew.
+pub const MAX_SCRIPTS: usize = 64;
+
+/// The limit that a line is past.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TooBig {
+    Length,
+    Complexity,
+}
+
+pub type Reading<T> = Result<T, TooBig>;
 
 /// The operator after a command.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,10 +61,14 @@ pub struct Command {
     pub shape: Shape,
     /// As typed, without the redirects that follow it.
     pub text: String,
+    /// The byte of the line after it and its redirects.
+    pub end: usize,
     pub place: Place,
     pub negated: bool,
     /// It is the test of an `if` or a `while`.
     pub is_condition: bool,
+    /// It is the first after an `else`.
+    pub opens_branch: bool,
     /// `NAME=value` words.
     pub assignments: Vec<Word>,
     pub words: Vec<Word>,
@@ -93,30 +107,41 @@ pub fn join_before(commands: &[Command], position: usize) -> Join {
     commands[..position].last().map_or(Join::Then, |command| command.join)
 }
 
+/// The text that the command at this position reads: its heredoc, or what `echo` or `cat` pipes to it.
+pub fn piped_text(commands: &[Command], position: usize) -> Option<Word> {
+    let source = commands[..position].last().filter(|source| source.join == Join::Pipe);
+    commands[position].stdin.clone().or_else(|| match source?.name() {
+        "cat" => source?.stdin.clone(),
+        "echo" | "printf" => {
+            let words = Args::leading(source?.arguments(), "").operands;
+            let texts = words.iter().map(|word| word.text.as_str()).filter(|text| !text.starts_with("%s"));
+            let text = texts.collect::<Vec<_>>().join(" ").replace(r"\n", "\n");
+            Some(Word { known: words.iter().all(|word| word.known), ..Word::literal(text) })
+        }
+        _ => None,
+    })
+}
+
 pub struct Script {
     pub commands: Vec<Command>,
     /// Some of it could not be parsed, so `commands` is a guess.
     pub broken: bool,
 }
 
-pub fn read(line: &str, place: Place) -> Ruling<Script> {
+pub fn read(line: &str, place: Place) -> Reading<Script> {
     if line.len() > MAX_BYTES {
-        return Rule::UnreadableCommand.refuse(format!(
-            "This command is longer than the limit of {} KiB. Split it up.",
-            MAX_BYTES >> 10
-        ));
+        return Err(TooBig::Length);
     }
-    let tree = syntax::parse(line).ok_or_else(too_complex)?;
+    let tree = syntax::parse(line).ok_or(TooBig::Complexity)?;
     let broken = tree.root_node().has_error();
     let mut reader = Reader { line, broken, shell: Shell { place, ..Shell::default() }, ..Reader::default() };
     let commands = reader.nested(children(tree.root_node()))?;
     Ok(Script { commands, broken: reader.broken })
 }
 
-pub fn too_complex() -> Refusal {
-    Rule::UnreadableCommand.refusal(format!(
-        "This line is too complex to check: the limits are {MAX_COMMANDS} commands and {MAX_NESTING} levels of nesting. Split it up."
-    ))
+/// Whether every quote, block and heredoc in this text is closed.
+pub fn is_whole(text: &str) -> bool {
+    read(text, Place::default()).is_ok_and(|script| !script.broken)
 }
 
 fn children(node: Node) -> Vec<Node> {
@@ -152,15 +177,15 @@ impl<'a> Reader<'a> {
         self.line.get(start..end).unwrap_or_default()
     }
 
-    fn spend(&mut self, letters: usize) -> Ruling<()> {
+    fn spend(&mut self, letters: usize) -> Reading<()> {
         self.letters_read += letters;
         let within = self.letters_read <= MAX_LETTERS
             && self.commands_read <= MAX_COMMANDS
             && self.depth <= MAX_NESTING;
-        if within { Ok(()) } else { Err(too_complex()) }
+        if within { Ok(()) } else { Err(TooBig::Complexity) }
     }
 
-    fn nested(&mut self, nodes: Vec<Node>) -> Ruling<Vec<Command>> {
+    fn nested(&mut self, nodes: Vec<Node>) -> Reading<Vec<Command>> {
         self.depth += 1;
         self.spend(0)?;
         let commands = self.sequence(nodes)?;
@@ -168,7 +193,7 @@ impl<'a> Reader<'a> {
         Ok(commands)
     }
 
-    fn subshell(&mut self, node: Node) -> Ruling<Vec<Command>> {
+    fn subshell(&mut self, node: Node) -> Reading<Vec<Command>> {
         let outer = self.shell.clone();
         let commands = self.nested(children(node));
         self.shell = outer;
@@ -176,10 +201,10 @@ impl<'a> Reader<'a> {
     }
 
     /// A loop and not a recursion, since a long `&&` chain is a deep tree.
-    fn sequence(&mut self, mut pending: Vec<Node>) -> Ruling<Vec<Command>> {
+    fn sequence(&mut self, mut pending: Vec<Node>) -> Reading<Vec<Command>> {
         pending.reverse();
         let mut list: Vec<Command> = Vec::new();
-        let (mut negated, mut is_condition) = (false, false);
+        let (mut negated, mut is_condition, mut opens_branch) = (false, false, false);
         while let Some(node) = pending.pop() {
             let count = list.len();
             match node.kind() {
@@ -189,6 +214,7 @@ impl<'a> Reader<'a> {
                 "&" => self.join(&mut list, Join::Background),
                 "!" => negated = true,
                 "if" | "elif" | "while" | "until" if !node.is_named() => is_condition = true,
+                "else" => opens_branch = true,
                 "then" | "do" => is_condition = false,
                 "redirected_statement" if node.child_by_field_name("body").is_none() => {
                     self.start(&mut list, node, Shape::Simple)?;
@@ -199,6 +225,7 @@ impl<'a> Reader<'a> {
                         .pop()
                         .unwrap_or_else(|| Command { place: self.shell.place.clone(), ..Command::default() });
                     pending.extend(self.redirect(node, &mut command)?.into_iter().rev());
+                    command.end = node.end_byte();
                     list.push(command);
                 }
                 "command" | "variable_assignments" | "declaration_command" | "unset_command" => {
@@ -221,6 +248,7 @@ impl<'a> Reader<'a> {
             if let Some(command) = list.get_mut(count) {
                 command.negated = std::mem::take(&mut negated);
                 command.is_condition = is_condition;
+                command.opens_branch = std::mem::take(&mut opens_branch);
             }
         }
         Ok(list)
@@ -235,18 +263,23 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn start<'l>(&mut self, list: &'l mut Vec<Command>, node: Node, shape: Shape) -> Ruling<&'l mut Command> {
+    fn start<'l>(
+        &mut self,
+        list: &'l mut Vec<Command>,
+        node: Node,
+        shape: Shape,
+    ) -> Reading<&'l mut Command> {
         self.commands_read += 1;
         self.spend(node.byte_range().len())?;
         let position = list.len();
         let chained = list.last().is_none_or(|last| matches!(last.join, Join::And | Join::Pipe));
         self.shell.place.in_doubt |= self.shell.unsure_move && !chained;
         let (text, place) = (self.text(node).to_owned(), self.shell.place.clone());
-        list.push(Command { shape, text, place, ..Command::default() });
+        list.push(Command { shape, text, end: node.end_byte(), place, ..Command::default() });
         Ok(&mut list[position])
     }
 
-    fn compound(&mut self, list: &mut Vec<Command>, node: Node) -> Ruling<()> {
+    fn compound(&mut self, list: &mut Vec<Command>, node: Node) -> Reading<()> {
         let is_conditional = join_before(list, list.len()) != Join::Then;
         let command = self.start(list, node, Shape::Control)?;
         match node.kind() {
@@ -273,7 +306,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn unroll(&mut self, node: Node, command: &mut Command) -> Ruling<()> {
+    fn unroll(&mut self, node: Node, command: &mut Command) -> Reading<()> {
         let name = node.child_by_field_name("variable").map_or("", |name| self.text(name));
         let values: Vec<Node> = node.children_by_field_name("value", &mut node.walk()).collect();
         let mut values = self.expand(&values, command)?;
@@ -288,7 +321,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn simple(&mut self, list: &mut Vec<Command>, node: Node, parts: Vec<Node>) -> Ruling<()> {
+    fn simple(&mut self, list: &mut Vec<Command>, node: Node, parts: Vec<Node>) -> Reading<()> {
         // After a long pipeline, the grammar can take the next line for more arguments.
         let on_one_line = |left: &Node, right: &Node| {
             !self.between(left.end_byte(), right.start_byte()).replace("\\\n", "").contains('\n')

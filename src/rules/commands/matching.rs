@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::read::{Command, Join, Shape, join_before, read};
-use super::words::{Place, Word};
 use crate::rules::packet::Packet;
+use crate::shell::read::{Command, Join, Shape, join_before, read};
+use crate::shell::words::{Place, Word};
 use crate::sys::worktree::resolve;
 
 /// A Verify Command or an Allowed Command.

@@ -1,98 +1,9 @@
 //! Programs that only the manager's rules know: wrappers, formatters and other editors.
 
 use super::args::{Args, among};
-use super::programs::{Change, Write, arrivals, found_by_find, writes};
+use super::programs::{Change, Write, arrivals, writes};
 use super::scripts;
 use super::words::{Place, Word};
-
-/// What a program runs on its caller's behalf.
-pub enum Inner {
-    Commands(Vec<Vec<Word>>, Place),
-    Script(String),
-}
-
-/// `fed` stands for the file names that arrive on standard input.
-pub fn inner(
-    program: &str,
-    arguments: &[Word],
-    stdin: Option<&Word>,
-    fed: &[Word],
-    place: &Place,
-) -> Option<Inner> {
-    let args = |valued: &str| Args::leading(arguments, valued);
-    let run = |words: &[Word]| Some(Inner::Commands(vec![words.to_vec()], place.clone()));
-    match program {
-        "sh" | "bash" | "zsh" | "dash" => {
-            let args = args("-o -O");
-            let script = if args.has("-c") {
-                args.operands.first()
-            } else {
-                stdin.filter(|_| args.operands.is_empty())
-            };
-            script.map(|script| Inner::Script(script.text.clone()))
-        }
-        "eval" => {
-            Some(Inner::Script(arguments.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ")))
-        }
-        "env" | "sudo" | "doas" => {
-            let args = args("-u -g -C -D --unset --user --chdir");
-            let place =
-                args.values("-C -D --chdir").iter().fold(place.clone(), |place, folder| place.within(folder));
-            let words = args.operands.into_iter().skip_while(|word| word.text.contains('='));
-            Some(Inner::Commands(vec![words.collect()], place))
-        }
-        "command" if args("").has("-v -V") => None,
-        "command" | "builtin" | "exec" | "nohup" | "setsid" | "time" | "nice" | "stdbuf" => {
-            run(&args("-n -f -o -e -i").operands)
-        }
-        "timeout" => run(args("-s -k --signal --kill-after").operands_from(1)),
-        "npx" | "bunx" | "uvx" => run(&args("-p --package --from --with").operands),
-        "npm" | "pnpm" | "yarn" | "bun" | "uv" | "poetry" | "pipenv" | "pipx" | "bundle" => {
-            let args = args("");
-            let runs_scripts = among(program, "npm pnpm yarn bun");
-            match args.operand(0) {
-                "exec" | "dlx" | "x" => run(&Args::leading(args.operands_from(1), "").operands),
-                "run" if !runs_scripts => run(&Args::leading(args.operands_from(1), "--with").operands),
-                tool if runs_scripts && formatter(tool).is_some() => run(&args.operands),
-                _ => None,
-            }
-        }
-        _ if program.starts_with("python") && arguments.first().is_some_and(|word| word.text == "-m") => {
-            run(&arguments[1..])
-        }
-        "xargs" => {
-            let args = args("-I -n -P -L -d -s -E -a -i?");
-            let mark =
-                args.values("-I").pop().map(|mark| mark.text).or(args.has("-i").then(|| "{}".to_owned()));
-            let words =
-                mark.map_or_else(|| [&args.operands, fed].concat(), |mark| fill(&args.operands, &mark, fed));
-            run(&words).filter(|_| !args.operands.is_empty())
-        }
-        "find" => {
-            let found = found_by_find(arguments);
-            let actions = arguments.split(|word| among(&word.text, "-exec -execdir -ok -okdir")).skip(1);
-            let commands = actions.filter_map(|action| action.split(|word| among(&word.text, "; +")).next());
-            Some(Inner::Commands(commands.map(|words| fill(words, "{}", &found)).collect(), place.clone()))
-        }
-        "fd" | "fdfind" => {
-            let action = arguments.split(|word| among(&word.text, "-x -X --exec --exec-batch")).nth(1)?;
-            run(&[action, &[Word::files_in(".")]].concat())
-        }
-        _ => None,
-    }
-}
-
-/// Puts the files in place of `mark`. Inside a longer word, the first stands for them all.
-fn fill(words: &[Word], mark: &str, files: &[Word]) -> Vec<Word> {
-    let filled = words.iter().flat_map(|word| match files.first() {
-        Some(_) if word.text == mark => files.to_vec(),
-        Some(file) if !mark.is_empty() && word.text.contains(mark) => {
-            vec![Word { text: word.text.replacen(mark, &file.text, 8), ..file.clone() }]
-        }
-        _ => vec![word.clone()],
-    });
-    filled.take(super::read::MAX_COMMANDS).collect()
-}
 
 enum Writes {
     With(&'static str),

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::args::{Args, among};
-use super::git::Git;
 use super::matching::{Granted, without_cd};
-use super::read::{Command, Script, Shape};
-use super::words::{Place, Word};
 use super::worker::effects;
 use crate::rules::packet::Packet;
+use crate::shell::args::{Args, among};
+use crate::shell::git::Git;
+use crate::shell::read::{Command, Script, Shape};
+use crate::shell::words::{Place, Word};
 use crate::sys::worktree::{Worktree, resolve};
 
 pub fn covers(line: &str, script: Script, cwd: &Path, packets: &[Packet], tree: &Worktree) -> bool {

@@ -3,23 +3,35 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::args::{Args, among};
-use super::git::Git;
-use super::programs::{self, Change, Write};
-use super::read::{Command, Join, MAX_NESTING, Script, read, too_complex};
-use super::tools::{self, Inner};
-use super::words::{Place, Word};
-use super::{Add, Commit, ManagerCommand, routine};
+use super::mwa::ThroughMwa;
+use super::routine;
 use crate::rules::bounds::Bounds;
 use crate::rules::caches::is_cache;
 use crate::rules::packet::Packet;
 use crate::rules::{Rule, Ruling};
+use crate::shell::args::{Args, among};
+use crate::shell::chore::Chore;
+use crate::shell::editors;
+use crate::shell::git::{Add, Commit, Git};
+use crate::shell::programs::{self, Change, Write};
+use crate::shell::read::{Command, Join, MAX_NESTING, MAX_SCRIPTS, Script, TooBig, read};
+use crate::shell::words::{Place, Word};
+use crate::shell::wrappers::{self, Inner};
 use crate::sys::text::one_line;
 use crate::sys::worktree::{Worktree, resolve};
 
-/// The most `bash -c` scripts on one line, since each is parsed anew.
-const MAX_SCRIPTS: usize = 64;
 const DELEGATE: &str = "Every change is the worker's, however small: send it a packet.";
+
+/// A command line that the manager may run.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct ManagerCommand {
+    pub commits: Vec<Commit>,
+    pub chores: Vec<Chore>,
+    pub runs_through_mwa: Vec<ThroughMwa>,
+    /// All of it is what an unattended run approves: `init.sh`, `mwa`, a packet's commands, staging
+    /// and committing, and looking at the result.
+    pub routine: bool,
+}
 
 /// `packets` are those of recent rounds, whose commands count as routine.
 pub fn for_manager(line: &str, cwd: &Path, packets: &[Packet], bounds: &Bounds) -> Ruling<ManagerCommand> {
@@ -34,6 +46,8 @@ pub fn for_manager(line: &str, cwd: &Path, packets: &[Packet], bounds: &Bounds) 
     let script = manager.script(line, Place::at(cwd))?;
     Ok(ManagerCommand {
         commits: manager.commits,
+        chores: Vec::new(),
+        runs_through_mwa: Vec::new(),
         routine: routine::covers(line, script, cwd, packets, &bounds.tree),
     })
 }
@@ -52,13 +66,16 @@ impl Manager<'_> {
     fn script(&mut self, text: &str, place: Place) -> Ruling<Script> {
         self.scripts += 1;
         if self.scripts > MAX_SCRIPTS {
-            return Err(too_complex());
+            return Err(TooBig::Complexity.into());
         }
         let script = read(text, place)?;
         self.list(&script.commands)?;
         if script.broken && self.commits.is_empty() && text.contains("git commit") {
-            self.commits
-                .push(Commit { only_named: false, adds: vec![Add::everything(&self.bounds.tree.root)] });
+            self.commits.push(Commit {
+                repository: self.bounds.tree.root.clone(),
+                adds: vec![Add::everything(&self.bounds.tree.root)],
+                ..Commit::default()
+            });
         }
         Ok(script)
     }
@@ -85,13 +102,13 @@ impl Manager<'_> {
             _ => {}
         }
         self.depth += 1;
-        match tools::inner(program, arguments, stdin, fed, place) {
-            _ if self.depth > MAX_NESTING => return Err(too_complex()),
-            Some(Inner::Script(text)) => drop(self.script(&text, place.clone())?),
+        match wrappers::inner(program, arguments, stdin, fed, place) {
+            _ if self.depth > MAX_NESTING => return Err(TooBig::Complexity.into()),
+            Some(Inner::Script(text)) => drop(self.script(&text.text, place.clone())?),
             Some(Inner::Commands(commands, place)) => {
                 commands.iter().try_for_each(|words| self.run(words, stdin, fed, &place))?
             }
-            None => self.check_writes(tools::edits(program, arguments, stdin, place))?,
+            None => self.check_writes(editors::edits(program, arguments, stdin, place))?,
         }
         self.depth -= 1;
         self.check_writes(programs::effects(program, arguments, place, true).writes)

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::read::{MAX_BYTES, MAX_COMMANDS, MAX_NESTING};
 use super::*;
 use crate::rules::Ruling;
 use crate::rules::bounds::Bounds;
 use crate::rules::packet::Packet;
 use crate::rules::scope::Scope;
+use crate::shell::read::{MAX_BYTES, MAX_COMMANDS, MAX_NESTING};
 use crate::sys::worktree::Worktree;
 
 const FILES: [&str; 20] = [
@@ -172,6 +172,50 @@ fn commands_that_cannot_fail() {
     check_table(include_str!("tables/outcome.txt"), |_, line| {
         Ok(if cannot_fail(line) { "never" } else { "can" }.to_owned())
     });
+}
+
+#[test]
+fn no_shape_hides_a_failure() {
+    check_table(include_str!("tables/failures.txt"), |_, line| match hides_failure(line) {
+        None => Ok("shows".to_owned()),
+        Some(refusal) if refusal.message.ends_with(&format!("Use `{}`", strict(line))) => {
+            Ok(strict(line).replace(line, "…"))
+        }
+        Some(refusal) => Err(refusal),
+    });
+}
+
+/// Whichever of `a`, `b` and `c` fails, so does each repaired line of the table, in a real shell.
+#[test]
+fn a_strict_line_fails_with_each_of_its_parts() {
+    let rows = include_str!("tables/failures.txt").lines().filter_map(|row| row.split_once(" :: "));
+    for (_, line) in rows.filter(|(fix, _)| *fix != "shows" && !fix.starts_with("no ")) {
+        let line = line.replace('⏎', "\n");
+        let parts =
+            ["a", "b", "c"].into_iter().filter(|part| simple_commands(&line).contains(&(*part).to_owned()));
+        for failing in parts {
+            let script = format!(
+                "a() {{ echo x; }}; b() {{ a; }}; c() {{ a; }}; {failing}() {{ echo x; return 1; }}; export -f a b c\n{}",
+                strict(&line)
+            );
+            let run = std::process::Command::new("bash").args(["-c", &script]).output().unwrap();
+            assert!(!run.status.success(), "{script}");
+        }
+    }
+}
+
+#[test]
+fn only_a_negated_test_run_is_negated() {
+    assert!(["! vitest run bug.test.ts", "cd web && ! (timeout 9 npm test)"].map(is_negated) == [true; 2]);
+    assert!(["! grep -r old tests", "pytest -k '!a'", "! ./cli --bad"].map(is_negated) == [false; 3]);
+}
+
+#[test]
+fn simple_commands_are_found_through_wrappers() {
+    let found = simple_commands(r#"A=1 timeout 5 bash -c 'echo $(/usr/bin/git -C x "push")' | rm 'a b'"#);
+    for command in ["git push", "/usr/bin/git -C x push", "rm 'a b'"] {
+        assert!(found.contains(&command.to_owned()), "{found:?}");
+    }
 }
 
 #[test]

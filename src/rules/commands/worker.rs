@@ -5,18 +5,40 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use super::WorkerCommand;
-use super::args::among;
-use super::git::Git;
 use super::matching::{Granted, without_cd};
-use super::programs::{self, Change, Effects, Write};
-use super::read::{Command, Join, Shape, join_before, read};
-use super::words::{Place, Word};
 use crate::rules::bounds::Bounds;
 use crate::rules::packet::Packet;
 use crate::rules::settings::Settings;
 use crate::rules::{Refusal, Rule, Ruling};
+use crate::shell::args::among;
+use crate::shell::git::Git;
+use crate::shell::programs::{self, Change, Effects, Write};
+use crate::shell::read::{Command, Join, Shape, join_before, read};
+use crate::shell::words::{Place, Word};
 use crate::sys::text::{one_line, shell_quote};
+
+/// A command line that the worker may run.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct WorkerCommand {
+    /// It runs a Verify Command or an Allowed Command.
+    pub runs_packet_command: bool,
+    /// It runs one of the Allowed Commands, whose new files are the task's.
+    pub runs_allowed_command: bool,
+    /// It runs something that may write, so the audit must watch what it changes.
+    pub runs_program: bool,
+    /// The Verify Commands, by position, whose success is exactly this line's exit code 0.
+    pub proves: Vec<usize>,
+    /// It runs `mwa round prove`.
+    pub proves_old_tests: bool,
+    /// The project paths, all in scope, that it changes by itself (`rm`, `mv`, …).
+    pub writes: Vec<String>,
+    /// Ignored files that it would remove or move, and that the packet does not name. Caches are left out.
+    pub ignored_at_risk: Vec<String>,
+    /// An unattended run approves each of its parts.
+    pub routine: bool,
+    /// What to tell the worker once it has run.
+    pub advice: Option<String>,
+}
 
 pub fn for_worker(
     line: &str,
@@ -36,7 +58,7 @@ pub fn for_worker(
         may_leave: false,
     };
     let exact: Vec<&Granted> = granted.iter().filter(|granted| granted.is_exactly(line, cwd)).collect();
-    let proves = read(line, Place::at(cwd)).and_then(|script| match script.broken {
+    let proves = read(line, Place::at(cwd)).map_err(Refusal::from).and_then(|script| match script.broken {
         true => Rule::WorkerShell.refuse(format!(
             "This line's shell syntax cannot be read. Send one simple command at a time. {}",
             worker.reminder()
@@ -49,6 +71,8 @@ pub fn for_worker(
     found.proves.sort_unstable();
     found.proves.dedup();
     found.runs_packet_command |= !exact.is_empty();
+    found.runs_program = found.runs_packet_command;
+    found.routine = found.runs_program || !found.writes.is_empty();
     found.writes.sort();
     found.writes.dedup();
     Ok(found)
