@@ -12,3 +12,6 @@ mod scripts;
 pub mod walk;
 pub mod words;
 pub mod wrappers;
+
+pub use outcome::cannot_fail;
+pub use read::is_whole;
