@@ -55,9 +55,7 @@ impl Tally {
             Finding::Nothing | Finding::Broken => {}
             Finding::Ran | Finding::Perhaps => self.ran = true,
             Finding::Failed => (self.ran, self.failed) = (true, true),
-            Finding::NoTest(runner) => {
-                drop(self.idle.get_or_insert_with(|| format!("{runner} found no test")))
-            }
+            Finding::NoTest(runner) => _ = self.idle.get_or_insert_with(|| format!("{runner} found no test")),
             Finding::Skipped(runner) => self.idle = Some(format!("{runner} skipped every test")),
             Finding::NoSuch(runner, thing) => self.idle = Some(format!("{runner} found no such {thing}")),
         }
