@@ -1,11 +1,10 @@
-//! A mark in the environment, which every descendant inherits, also one that `nohup` or `setsid` has
-//! taken out of its process group.
+//! A mark in the environment, which every descendant inherits, also a daemon that has left its session.
 
-use std::fs;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rustix::process::{Pid, Signal, getpid, kill_process};
+use super::process;
+use super::table::Table;
 
 const VARIABLE: &str = "MWA_LOOP_MARK";
 const GRACE: Duration = Duration::from_secs(3);
@@ -24,30 +23,8 @@ impl Mark {
 
     /// Asks every process that bears the mark to end, and kills those that do not.
     pub fn end_all(&self) {
-        for signal in [Signal::TERM, Signal::KILL] {
-            let (start, mut told) = (Instant::now(), Vec::new());
-            while start.elapsed() < GRACE {
-                let bearers = self.bearers();
-                if bearers.is_empty() {
-                    return;
-                }
-                for pid in bearers.iter().filter(|pid| !told.contains(*pid)) {
-                    let _ = kill_process(*pid, signal);
-                }
-                told = bearers;
-                std::thread::sleep(Duration::from_millis(20));
-            }
-        }
-    }
-
-    /// Nobody, on a system without `/proc`.
-    fn bearers(&self) -> Vec<Pid> {
-        let wanted = format!("{VARIABLE}={}", self.0);
-        let bearers = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
-            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-            let environment = fs::read(entry.path().join("environ")).ok()?;
-            environment.split(|&byte| byte == 0).any(|pair| pair == wanted.as_bytes()).then_some(pid)
-        });
-        bearers.filter(|pid| *pid != getpid()).collect()
+        let (pair, own) = (format!("{VARIABLE}={}", self.0), std::process::id().cast_signed());
+        let bearers = || Table::HERE.with_variable(&pair).into_iter().filter(|pid| *pid != own).collect();
+        process::end_all(bearers, GRACE);
     }
 }

@@ -3,7 +3,10 @@
 pub mod files;
 pub mod git;
 pub mod mark;
+mod output;
 pub mod process;
 pub mod program;
+mod table;
 pub mod text;
+mod watchdog;
 pub mod worktree;

@@ -1,21 +1,23 @@
 //! Other processes: running them within limits, and telling whether they still live.
 
-use std::fs;
-use std::io::Read;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use rustix::process::{Pid, Signal, getppid, kill_process_group, test_kill_process, test_kill_process_group};
+use process_wrap::std::{ChildWrapper, CommandWrap, ProcessSession};
+use rustix::process::{Pid, Signal, getppid, kill_process, test_kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::text;
+pub use super::output::KEPT_OUTPUT;
+use super::output::Output;
+use super::table::Table;
+use super::watchdog::Watchdog;
 
-pub const KEPT_OUTPUT: usize = 4096;
 const GRACE: Duration = Duration::from_millis(500);
 
 pub struct Ran {
@@ -25,56 +27,66 @@ pub struct Ran {
     pub output: String,
 }
 
-/// Runs a command of the project's through the shell. Whatever it started ends with it.
-pub fn run_shell(line: &str, folder: &Path, limit: Duration) -> Result<Ran> {
-    let (mut reader, writer) = std::io::pipe()?;
-    // Models write for bash, and the harnesses run it.
-    let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
-    let mut command = Command::new(shell);
-    command
-        .args(["-c", line])
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .stdout(writer.try_clone()?)
-        .stderr(writer);
-    let mut group =
-        Group::spawn(&mut command).with_context(|| format!("cannot run a shell in {}", folder.display()))?;
-    drop(command);
-
-    let tail = Arc::new(std::sync::Mutex::new(Vec::new()));
-    let (reading, finished) = std::sync::mpsc::channel::<()>();
-    let kept = Arc::clone(&tail);
-    std::thread::spawn(move || {
-        let _reading = reading;
-        let mut chunk = vec![0; 1 << 16];
-        while let (Ok(count @ 1..), Ok(mut kept)) = (reader.read(&mut chunk), kept.lock()) {
-            kept.extend_from_slice(&chunk[..count]);
-            let excess = kept.len().saturating_sub(KEPT_OUTPUT);
-            kept.drain(..excess);
-        }
-    });
-    let exit = group.wait(limit)?;
-    drop(group);
-    // A daemon that left the group may hold the pipe open for ever.
-    let _ = finished.recv_timeout(GRACE);
-    Ok(Ran { exit, output: tail.lock().map(|bytes| text::lossy(&bytes)).unwrap_or_default() })
+/// A command of the project's.
+pub struct Shell<'a> {
+    pub line: &'a str,
+    pub folder: &'a Path,
+    pub limit: Duration,
+    /// Set on top of mwa's own.
+    pub environment: &'a [(OsString, OsString)],
 }
 
-/// A child in a process group of its own, all of which is ended when this is dropped.
-pub struct Group(Child);
+impl Shell<'_> {
+    /// Runs it in bash, with no input and no terminal. Whatever it started ends with it, or with mwa.
+    /// `each_line` gets the lines of stdout and stderr, each cut to 4 KiB.
+    pub fn run(&self, each_line: impl FnMut(&str) + Send) -> Result<Ran> {
+        // Models write for bash, and mwa judges their commands as bash.
+        let bash = which::which("bash").ok().context("bash is not on PATH; install it, or add its folder")?;
+        let mut watchdog =
+            Watchdog::start(&bash).with_context(|| format!("cannot start {}", bash.display()))?;
+        let (reader, writer) = std::io::pipe()?;
+        let mut command = Command::new(bash);
+        command.args(["-c", self.line]).current_dir(self.folder).envs(self.environment.iter().cloned());
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let mut group = Group::spawn(&mut command)
+            .with_context(|| format!("cannot run a shell in {}", self.folder.display()))?;
+        watchdog.watch(group.session()).context("cannot watch over the command")?;
+        drop(command);
+
+        let mut output = Output::new(reader, each_line);
+        let exit = group.wait_with(self.limit, |pause| output.read_for(pause))?;
+        drop((group, watchdog));
+        Ok(Ran { exit, output: output.finish(GRACE) })
+    }
+}
+
+pub fn run_shell(line: &str, folder: &Path, limit: Duration) -> Result<Ran> {
+    Shell { line, folder, limit, environment: &[] }.run(|_| {})
+}
+
+/// A child in a session of its own, so with no terminal. All of the session is ended when this is dropped.
+pub struct Group(Box<dyn ChildWrapper>);
 
 impl Group {
     pub fn spawn(command: &mut Command) -> std::io::Result<Self> {
-        // Ctrl-C does not reach another group, so this process must outlive it and end the group.
+        // Ctrl-C does not reach another session, so this process must outlive it and end the session.
         interrupted();
-        command.process_group(0).spawn().map(Self)
+        let mut wrapped = CommandWrap::from(std::mem::replace(command, Command::new("")));
+        let child = wrapped.wrap(ProcessSession).spawn();
+        *command = wrapped.into_command();
+        child.map(Self)
     }
 
     /// The exit code, or `None` if it still runs after `limit`. An interrupt is an error.
     pub fn wait(&mut self, limit: Duration) -> Result<Option<i32>> {
+        self.wait_with(limit, std::thread::sleep)
+    }
+
+    fn wait_with(&mut self, limit: Duration, mut pause: impl FnMut(Duration)) -> Result<Option<i32>> {
         let start = Instant::now();
         loop {
-            if let Some(status) = self.0.try_wait()? {
+            // The wrapper's own wait can reap the child and lose its status.
+            if let Some(status) = self.0.inner_mut().try_wait()? {
                 return Ok(Some(exit_code(status)));
             }
             if interrupted() {
@@ -83,26 +95,39 @@ impl Group {
             if start.elapsed() >= limit {
                 return Ok(None);
             }
-            std::thread::sleep(
-                (start.elapsed() / 10).clamp(Duration::from_micros(200), Duration::from_millis(50)),
-            );
+            pause((start.elapsed() / 10).clamp(Duration::from_micros(200), Duration::from_millis(50)));
         }
+    }
+
+    fn session(&self) -> i32 {
+        self.0.id().cast_signed()
     }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        let group = Pid::from_child(&self.0);
-        if kill_process_group(group, Signal::TERM).is_ok() {
-            let start = Instant::now();
-            while start.elapsed() < GRACE
-                && (matches!(self.0.try_wait(), Ok(None)) || test_kill_process_group(group).is_ok())
-            {
-                std::thread::sleep(Duration::from_millis(5));
+        end_all(|| Table::HERE.in_session(self.session()), GRACE);
+        // Where a sandbox hides the table of processes, the child's own group still ends.
+        let _ = self.0.start_kill();
+        let _ = self.0.inner_mut().wait();
+    }
+}
+
+/// Asks each process that `find` gives to end, and kills those that are still there after `grace`.
+pub(super) fn end_all(find: impl Fn() -> Vec<i32>, grace: Duration) {
+    for signal in [Signal::TERM, Signal::KILL] {
+        let (start, mut told) = (Instant::now(), Vec::new());
+        while told.is_empty() || start.elapsed() < grace {
+            let found = find();
+            if found.is_empty() {
+                return;
             }
-            let _ = kill_process_group(group, Signal::KILL);
+            for pid in found.iter().filter(|pid| !told.contains(*pid)).filter_map(|pid| Pid::from_raw(*pid)) {
+                let _ = kill_process(pid, signal);
+            }
+            told = found;
+            std::thread::sleep(Duration::from_millis(5));
         }
-        let _ = self.0.wait();
     }
 }
 
@@ -128,23 +153,36 @@ pub fn exit_code(status: ExitStatus) -> i32 {
 pub fn harness_pid() -> Option<i32> {
     let mut pid = getppid()?.as_raw_nonzero().get();
     loop {
-        let (name, _, parent) = status_of(pid)?;
-        if !["sh", "bash", "dash", "zsh", "fish"].contains(&name.as_str()) {
+        let status = Table::HERE.status(pid)?;
+        if !["sh", "bash", "dash", "zsh", "fish"].contains(&status.name.as_str()) {
             return Some(pid);
         }
-        pid = parent;
+        pid = status.parent;
     }
 }
 
 pub fn is_alive(pid: i32) -> bool {
     let exists = Pid::from_raw(pid).is_some_and(|pid| test_kill_process(pid) != Err(rustix::io::Errno::SRCH));
-    exists && status_of(pid).is_none_or(|(_, state, _)| state != "Z")
+    exists && Table::HERE.status(pid).is_none_or(|status| !status.is_zombie)
 }
 
-/// A process's name, state and parent.
-fn status_of(pid: i32) -> Option<(String, String, i32)> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-    let mut fields = rest.split(' ');
-    Some((name.to_owned(), fields.next()?.to_owned(), fields.next()?.parse().ok()?))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_line_arrives_in_order_and_a_long_one_is_cut() {
+        let shell = Shell {
+            line: r#"seq 50000; printf '%0200000d\n' 0; printf 'a\377\r\n' >&2; printf %s "$WORD"; exit 3"#,
+            folder: Path::new("/"),
+            limit: Duration::from_secs(600),
+            environment: &[("WORD".into(), "last".into())],
+        };
+        let mut lines = Vec::new();
+        let ran = shell.run(|line| lines.push(line.to_owned())).unwrap();
+        assert_eq!(lines.split_off(50000), ["0".repeat(4096), "a\u{fffd}".into(), "last".into()]);
+        assert!(lines.into_iter().eq((1..=50000).map(|number| number.to_string())));
+        assert_eq!(ran.exit, Some(3));
+        assert!(ran.output.ends_with("0\na\u{fffd}\nlast") && ran.output.len() < KEPT_OUTPUT + 4);
+    }
 }

@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,11 +15,12 @@ use super::text;
 
 /// The program that a shell with this `PATH` would run.
 pub fn find(name: &str, path: &OsStr) -> Option<PathBuf> {
-    std::env::split_paths(path).map(|folder| folder.join(name)).find(|file| is_executable(file))
+    which::which_in(name, Some(path), std::env::current_dir().unwrap_or_default()).ok()
 }
 
 pub fn is_executable(file: &Path) -> bool {
-    file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+    // A bare name would be looked for on PATH.
+    which::which(Path::new(".").join(file)).is_ok()
 }
 
 /// Runs the command in place of mwa, with its terminal, signals and exit code. Returns only if that fails.

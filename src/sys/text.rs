@@ -70,11 +70,11 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 
 /// `word` as one word of a shell command.
 pub fn shell_quote(word: &str) -> String {
+    // shlex also quotes `=`, `%` and `,`, which are plain in an argument.
     if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:=@%+,".contains(c)) {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
+        return word.to_owned();
     }
+    shlex::Quoter::new().allow_nul(true).quote(word).expect("only a NUL is ever refused").into_owned()
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
