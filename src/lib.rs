@@ -9,6 +9,7 @@ mod harness;
 mod install;
 mod round;
 mod rules;
+mod session;
 mod shell;
 mod source;
 mod store;

@@ -105,7 +105,7 @@ impl<'a> Loop<'a> {
     ) -> Result<Self> {
         let project = &engine.project;
         ensure!(project.tree.in_git, "the loop needs git, to commit and undo features; run `git init`");
-        let folder = project.private_folder("state")?.join("loop");
+        let folder = project.create_state()?.join("loop");
         files::create_folder(&folder)?;
         let only_loop = files::try_lock(&folder)?
             .context("another `mwa loop` is running in this project; wait for it, or end it first")?;
@@ -336,7 +336,7 @@ impl<'a> Loop<'a> {
 
     fn put_down(&mut self) -> Result<()> {
         (self.state.work, self.state.tries) = (None, 0);
-        self.project.private_folder("state")?;
+        self.project.create_state()?;
         self.state.save(self.project)?;
         self.store.remove();
         Ok(())

@@ -13,7 +13,7 @@ use crate::features::check::{self, Base};
 use crate::features::evidence::Evidence;
 use crate::features::list::{self, Feature, List};
 use crate::features::{Features, Verified};
-use crate::rules::Refusal;
+use crate::rules::Halt;
 use crate::rules::bounds::FEATURE_LIST;
 use crate::rules::report::disarm;
 use crate::rules::verdict;
@@ -58,7 +58,7 @@ const ADD_HELP: &str = r#"An array of features, or one:
          "steps": ["Open the page", "Type a title and press Enter", "See it listed"]}' | mwa features add"#;
 
 pub fn run(command: Command, json: bool) -> Result<Outcome> {
-    let project = Project::here()?;
+    let project = super::wiring::project()?;
     match command {
         Command::List => {
             let list = List::load(&project)?;
@@ -136,7 +136,7 @@ fn pass(
         }
         None => Features(project).pass_by_round(number),
     };
-    match passed {
+    match Halt::split(passed)? {
         Ok(proof) => {
             let commands = one_line(&proof.commands.join("`, `"), 300);
             let said = format!(
@@ -145,8 +145,7 @@ fn pass(
             report(json, &json!({ "feature": number, "passes": true, "evidence": proof }), [said]);
             Ok(Outcome::Holds)
         }
-        Err(error) => {
-            let refusal: Refusal = error.downcast()?;
+        Err(refusal) => {
             output::message(format_args!("{}refused:{0:#} {refusal}", output::BAD));
             if json {
                 output::json(&json!({ "feature": number, "refused": refusal.message }));

@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
-use super::Outcome;
+use super::{Outcome, output, wiring};
 use crate::harness::Harness;
-use crate::harness::hook::PROBE;
+use crate::harness::hook::{Hooks, PROBE};
+use crate::session::{self, Reply};
 
 /// Every harness takes exit 2, which is any error here, as a refusal.
 pub fn run(harness: &'static dyn Harness) -> Result<Outcome> {
@@ -15,12 +16,25 @@ pub fn run(harness: &'static dyn Harness) -> Result<Outcome> {
     // A probe is no session: it must not reset a count, or take a verdict that waits for the manager.
     if let Some(proof) = std::env::var_os(PROBE) {
         std::fs::write(proof, "").with_context(|| format!("cannot write the file that {PROBE} names"))?;
-        super::output::result("{}");
+        output::result("{}");
         return Ok(Outcome::Holds);
     }
-    let answer = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| harness.answer_hook(&payload)));
-    if let Some(answer) = answer.map_err(|_| anyhow!("the mwa guard crashed; stop, and tell the user"))?? {
-        super::output::json(&answer);
+    let hooks = harness.hooks().with_context(|| {
+        format!("{} has no hooks; it uses `mwa round start` and `mwa round finish`", harness.name())
+    })?;
+    let answer = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| answer(harness, hooks, &payload)));
+    if let Some(answer) = answer.map_err(|_| anyhow!("the mwa guard crashed; stop, and tell the user"))? {
+        output::json(&answer);
     }
     Ok(Outcome::Holds)
+}
+
+fn answer(harness: &'static dyn Harness, hooks: &dyn Hooks, payload: &Value) -> Option<Value> {
+    let reply = hooks.decode(payload).map_or_else(Reply::default, |event| {
+        match wiring::guard(harness, hooks.capabilities(), &hooks.folder(payload), &event.agent) {
+            Ok(guard) => session::handle(&guard, &event),
+            Err(error) => session::fail_closed(&event, &error),
+        }
+    });
+    hooks.encode(payload, reply)
 }

@@ -72,7 +72,7 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
     }
     std::env::set_current_dir(project.root()).context("cannot enter the project's folder")?;
     let launch = Launch::new(args.harness, &project, args.unattended, args.args.clone())?;
-    let (engine, display) = (harness::engine(project.clone())?, Display::new(&project));
+    let (engine, display) = (super::wiring::engine()?, Display::new(&project));
     let tell = |event: Event| display.tell(event);
     let mut work = Loop::open(&engine, goal, args.limit.of(&project)?, &tell)?;
     if args.budget.is_some() {

@@ -18,6 +18,7 @@ mod round;
 mod run;
 mod test_check;
 mod uninstall;
+mod wiring;
 
 use std::process::ExitCode;
 

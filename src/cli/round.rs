@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Outcome, output};
 use crate::harness;
 use crate::round::{Engine, Request, Undone};
-use crate::rules::Refusal;
+use crate::rules::Halt;
 use crate::rules::verdict::{self, Run, Verdict};
 use crate::store::Project;
 use crate::store::index::Index;
@@ -91,7 +91,7 @@ impl Limit {
 }
 
 pub fn run(command: Command, json: bool) -> Result<Outcome> {
-    let engine = harness::engine(Project::here()?)?;
+    let engine = super::wiring::engine()?;
     let project = &engine.project;
     match command {
         Command::Start { file, force } => return start(&engine, file.as_deref(), force, json),
@@ -125,10 +125,12 @@ pub fn run(command: Command, json: bool) -> Result<Outcome> {
 
 fn start(engine: &Engine, file: Option<&Path>, force: bool, json: bool) -> Result<Outcome> {
     let (text, cwd) = (read(file, "the packet")?, std::env::current_dir()?);
-    let round = match engine.open(&Request { text: &text, cwd: &cwd, origin: None, force }) {
+    let round = match Halt::split(crate::features::Features::open_round(
+        engine,
+        &Request { text: &text, cwd: &cwd, origin: None, force },
+    ))? {
         Ok(round) => round,
-        Err(error) => {
-            let refusal: Refusal = error.downcast()?;
+        Err(refusal) => {
             output::message(format_args!("{}refused:{0:#} {refusal}", output::BAD));
             if json {
                 output::json(&json!({ "refused": refusal.message }));

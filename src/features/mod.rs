@@ -9,17 +9,18 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::features::evidence::{Evidence, Proof};
-use crate::rules::Rule;
+use crate::round::{Engine, Request};
 use crate::rules::commands::cannot_fail;
 use crate::rules::verdict::{Run, RunState};
-use crate::store::Project;
+use crate::rules::{Guarded, Rule, Ruling};
 use crate::store::round::{Resolution, Round};
 use crate::store::stored::{self, Stored};
-use crate::sys::text::{one_line, sha256};
+use crate::store::{Project, committed};
+use crate::sys::text::one_line;
 use crate::sys::{files, process};
 use list::{Feature, List};
 
@@ -29,8 +30,6 @@ pub const CHOSEN: &str = "MWA_LOOP_FEATURE";
 /// `.mwa/state/features.json`.
 #[derive(Default, Serialize, Deserialize)]
 struct State {
-    /// The hash of the list as mwa last wrote it.
-    written: String,
     /// The latest round for each feature, so that finding it costs the same after any number of rounds.
     claims: BTreeMap<usize, Claim>,
 }
@@ -44,7 +43,7 @@ struct Claim {
 
 impl Stored for State {
     const VERSION: u32 = 1;
-    const WAY_OUT: &'static str = crate::store::index::WAY_OUT;
+    const WAY_OUT: &'static str = stored::STATE_WAY_OUT;
 }
 
 impl State {
@@ -92,7 +91,7 @@ impl Features<'_> {
     }
 
     /// Passes a feature on the PASS of the latest round that named it.
-    pub fn pass_by_round(&self, number: usize) -> Result<Proof> {
+    pub fn pass_by_round(&self, number: usize) -> Guarded<Proof> {
         List::load(self.0)?.get(number)?;
         let _lock = self.0.lock()?;
         let (list, state) = (List::load(self.0)?, State::load(self.0)?);
@@ -103,7 +102,7 @@ impl Features<'_> {
             Some(round) if round.passed() => {
                 let mut proof = Proof::new(feature, &round.packet.folder, round.packet.verify.clone());
                 proof.round = Some(round.id);
-                return self.record(&list, number, proof);
+                return Ok(self.record(&list, number, proof)?);
             }
             Some(round) if round.resolution() == Some(Resolution::Undone) => {
                 format!("round {} was undone", round.id)
@@ -115,10 +114,10 @@ impl Features<'_> {
                 _ => "no round has passed for it since it was written or last failed".to_owned(),
             },
         };
-        bail!(Rule::Evidence.refusal(format!(
+        Rule::Evidence.halt(format!(
             "Feature {number} has no evidence: {lack}. Get a PASS for a packet with `Feature: {number}`, or name \
              a command that tests it: `mwa features pass {number} --verify CMD`."
-        )))
+        ))
     }
 
     /// Passes a feature if `command` succeeds in the project's `folder`.
@@ -128,19 +127,19 @@ impl Features<'_> {
         command: &str,
         folder: &str,
         limit: Duration,
-    ) -> Result<Proof> {
+    ) -> Guarded<Proof> {
         let proof = Proof::new(List::load(self.0)?.get(number)?, folder, vec![command.to_owned()]);
         if command.trim().is_empty() || cannot_fail(command) {
-            bail!(Rule::Evidence.refusal(format!(
+            return Rule::Evidence.halt(format!(
                 "`{}` cannot fail, so it proves nothing. Name a command that fails while feature {number} does not work.",
                 one_line(command, 200)
-            )));
+            ));
         }
         let run = self.run(folder, command, limit)?;
         if !run.passed() {
-            bail!(Rule::Evidence.refusal(format!("Feature {number} gets no pass from this run.\n{run}")));
+            return Rule::Evidence.halt(format!("Feature {number} gets no pass from this run.\n{run}"));
         }
-        self.pass_on(number, proof)
+        Ok(self.pass_on(number, proof)?)
     }
 
     fn pass_on(&self, number: usize, proof: Proof) -> Result<Proof> {
@@ -230,23 +229,32 @@ impl Features<'_> {
         Ok(Run { exit: ran.exit, output: ran.output, ..run })
     }
 
+    /// Opens a round, which becomes the latest for the feature that its packet names.
+    pub fn open_round(engine: &Engine, request: &Request) -> Guarded<Round> {
+        let (features, mut draft) = (Features(&engine.project), engine.draft(request)?);
+        let feature = features.named(draft.accepted.packet.feature)?;
+        draft.in_loop = std::env::var_os(CHOSEN).is_some();
+        let round = engine.open(request, draft)?;
+        let _lock = engine.project.lock()?;
+        features.claim(&round, feature.as_ref())?;
+        Ok(round)
+    }
+
     /// Refuses a packet's `Feature` that an existing list lacks.
-    pub fn named(&self, number: Option<usize>) -> Result<Option<Feature>> {
+    fn named(&self, number: Option<usize>) -> Ruling<Option<Feature>> {
         let Some(number) = number else { return Ok(None) };
         let found =
             List::find(self.0).and_then(|list| list.map(|list| list.get(number).cloned()).transpose());
         found.map_err(|error| {
-            Rule::Evidence
-                .refusal(format!(
-                    "The packet names `Feature: {number}`, but {error:#}. Fix that, or leave the line out."
-                ))
-                .into()
+            Rule::Evidence.refusal(format!(
+                "The packet names `Feature: {number}`, but {error:#}. Fix that, or leave the line out."
+            ))
         })
     }
 
     /// A round has opened. It supersedes its task's earlier attempts, and earlier rounds for its
     /// feature. The caller holds the lock.
-    pub fn claim(&self, round: &Round, feature: Option<&Feature>) -> Result<()> {
+    fn claim(&self, round: &Round, feature: Option<&Feature>) -> Result<()> {
         let mut state = State::load(self.0)?;
         if feature.is_none() && state.claims.values().all(|claim| claim.task != round.task) {
             return Ok(());
@@ -258,18 +266,12 @@ impl Features<'_> {
         state.save(self.0)
     }
 
-    /// Whether the list is, byte for byte, what mwa last wrote.
-    pub fn is_as_written(&self) -> Result<bool> {
-        let written = State::load(self.0)?.written;
-        Ok(files::read_optional(&List::path(self.0))?.is_some_and(|bytes| sha256(&bytes) == written))
-    }
-
     fn write(&self, list: &List, state: State) -> Result<()> {
         let (path, bytes) = (List::path(self.0), list.text().as_bytes());
         if files::read_optional(&path)?.is_some_and(|found| found == bytes) {
             return state.save(self.0);
         }
-        State { written: sha256(bytes), ..state }.save(self.0)?;
-        files::replace(&path, bytes)
+        state.save(self.0)?;
+        committed::write(self.0, &path, bytes)
     }
 }

@@ -14,13 +14,11 @@ pub mod usage;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::install::{Artifact, Layout};
-use crate::round::Engine;
 use crate::source::config::Choices;
 use crate::source::{self, Catalog, Config};
 use crate::store::Project;
@@ -79,9 +77,14 @@ pub trait Harness: Sync {
         None
     }
 
-    /// The reply to a hook's payload, in the harness's own dialect; `None` prints nothing.
-    fn answer_hook(&self, _payload: &Value) -> Result<Option<Value>> {
-        bail!("{} has no hooks; it uses `mwa round start` and `mwa round finish`", self.name())
+    /// How its hooks are read and answered, if it has any.
+    fn hooks(&self) -> Option<&'static dyn hook::Hooks> {
+        None
+    }
+
+    /// Its own settings in a project, which no worker may change. A folder ends in `/`.
+    fn project_settings(&self) -> &'static [&'static str] {
+        &[]
     }
 }
 
@@ -122,11 +125,6 @@ pub fn nearest_source(project: &Project) -> Option<PathBuf> {
 /// The nearest `mwa.toml` alone, or the defaults.
 pub fn nearest_config(project: &Project) -> Result<Config> {
     Config::load(nearest_source(project).as_deref(), &catalog())
-}
-
-/// The engine for a project, told which of its files the harnesses' installs own.
-pub fn engine(project: Project) -> Result<Engine> {
-    Ok(Engine { installed: install::project_files(&project)?, project })
 }
 
 pub fn home() -> Result<PathBuf> {

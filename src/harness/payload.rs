@@ -5,24 +5,37 @@ use std::path::PathBuf;
 use serde_json::{Map, Value, json};
 
 use super::hook::field;
+use crate::session::Reply;
 
-pub trait Payload<'a> {
-    fn value(&self) -> &'a Value;
+#[derive(Clone, Copy)]
+pub struct Payload<'a>(pub &'a Value);
 
-    fn get(&self, pointer: &str) -> &'a str {
-        field(self.value(), pointer)
+impl<'a> Payload<'a> {
+    pub fn get(self, pointer: &str) -> &'a str {
+        field(self.0, pointer)
     }
 
-    fn name(&self) -> &'a str {
+    pub fn given(self, pointer: &str) -> Option<&'a str> {
+        Some(self.get(pointer)).filter(|text| !text.is_empty())
+    }
+
+    pub fn name(self) -> &'a str {
         self.get("/hook_event_name")
     }
 
-    fn cwd(&self) -> PathBuf {
+    pub fn cwd(self) -> PathBuf {
         std::env::current_dir().unwrap_or_default().join(self.get("/cwd"))
     }
 
+    /// Both harnesses send their own notices as prompts, each inside a tag with this mark in its name.
+    pub fn is_notice(self, mark: char) -> bool {
+        let tag =
+            self.get("/prompt").trim_start().strip_prefix('<').and_then(|rest| rest.split(['>', ' ']).next());
+        tag.is_some_and(|tag| tag.contains(mark))
+    }
+
     /// The fields that have a value, or no reply at all.
-    fn reply<const N: usize>(&self, fields: [(&str, Option<Value>); N]) -> Option<Value> {
+    pub fn reply<const N: usize>(self, fields: [(&str, Option<Value>); N]) -> Option<Value> {
         let mut fields: Map<_, _> =
             fields.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
         (!fields.is_empty()).then(|| {
@@ -31,11 +44,7 @@ pub trait Payload<'a> {
         })
     }
 
-    fn context(&self, text: Option<String>) -> Option<Value> {
-        self.reply([("additionalContext", text.map(Value::from))])
-    }
-
-    fn deny(&self, reason: &str) -> Option<Value> {
+    pub fn deny(self, reason: String) -> Option<Value> {
         self.reply([
             ("permissionDecision", Some("deny".into())),
             ("permissionDecisionReason", Some(reason.into())),
@@ -43,7 +52,8 @@ pub trait Payload<'a> {
     }
 }
 
-/// Sends back an agent that wants to stop.
-pub fn block(reason: &str) -> Value {
-    json!({ "decision": "block", "reason": reason })
+/// The answer to an agent that wants to stop.
+pub fn stop(reply: Reply) -> Option<Value> {
+    let sent_back = reply.send_back.map(|reason| json!({ "decision": "block", "reason": reason }));
+    sent_back.or(reply.warning.map(|warning| json!({ "systemMessage": warning })))
 }

@@ -8,7 +8,6 @@ use jiff::Timestamp;
 use super::Engine;
 use super::advice::next_step;
 use super::watch::Observed;
-use crate::features::Features;
 use crate::rules::audit::{Audit, Commits, Excuse, Facts};
 use crate::rules::bounds::FEATURE_LIST;
 use crate::rules::caches::is_cache;
@@ -131,12 +130,12 @@ impl Engine {
         let open = index.open.iter().find(|open| open.round == round.id);
         let mut mwa_files = MWA_FILES.to_vec();
         let list_changed = since_start.iter().any(|change| change.path == FEATURE_LIST);
-        if list_changed && Features(&self.project).is_as_written()? {
+        if list_changed && crate::store::committed::is_as_written(&self.project, FEATURE_LIST)? {
             mwa_files.push(FEATURE_LIST);
         }
         let facts = Facts {
             scope: &round.packet.scope,
-            bounds: &self.bounds(),
+            bounds: &self.bounds,
             since_start: &since_start,
             since_baseline: &since_baseline,
             earlier,

@@ -65,6 +65,24 @@ impl Engine {
         Ok(())
     }
 
+    /// Runs one of the project's commands in its `folder`, as every piece of evidence that mwa gathers itself.
+    pub fn run_command(
+        &self,
+        folder: &str,
+        line: &str,
+        limit: Duration,
+        _environment: &[(std::ffi::OsString, std::ffi::OsString)],
+    ) -> Result<Run> {
+        let (mut run, path) = (Run::not_run(line), self.project.root().join(folder));
+        if !path.is_dir() {
+            run.output = format!("its folder, {folder}, is gone");
+            return Ok(run);
+        }
+        let ran = process::run_shell(line, &path, limit)?;
+        run.state = if ran.exit.is_some() { RunState::Ran } else { RunState::TimedOut };
+        Ok(Run { exit: ran.exit, output: ran.output, ..run })
+    }
+
     /// Runs all of them, so that one verdict shows every failure, but stops at the first that hangs.
     pub(super) fn run_verify(
         &self,

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use super::{Action, Call, Engine, Permit, Request};
-use crate::rules::Rule;
+use super::{Action, Call, Engine};
 use crate::rules::commands::{self, Commit};
 use crate::rules::report::Report;
-use crate::rules::settings::Settings;
 use crate::rules::verdict;
+use crate::rules::{Decision, Guarded, Rule};
 use crate::store::index::Index;
 use crate::store::journal::{self, Entry};
 use crate::store::round::{Origin, Round};
@@ -21,65 +20,59 @@ const RECENT_TASKS: usize = 5;
 
 pub struct Manager<'a> {
     pub engine: &'a Engine,
-    pub settings: &'a Settings,
+    pub cwd: &'a Path,
     pub harness: &'a str,
     pub session: &'a str,
     pub role: &'a str,
     pub unattended: bool,
 }
 
-pub enum Recipient<'a> {
-    /// A new worker of this role.
-    New(&'a str),
-    /// The worker on this thread.
-    Thread(&'a str),
-}
-
 impl Manager<'_> {
-    /// Opens a round, or returns the open one that this call only adds a message to.
-    pub fn delegate(&self, call: &str, to: Recipient, text: &str, cwd: &Path) -> Result<Round> {
-        let project = &self.engine.project;
-        let (role, thread) = match to {
-            Recipient::New(role) => (self.own_worker(role)?, None),
-            Recipient::Thread(thread) => {
-                let origin = self.engine.last_round_of(thread)?.and_then(|round| round.origin);
-                (origin.map(|origin| origin.role).unwrap_or_default(), Some(thread.to_owned()))
-            }
-        };
-        let is_same = |origin: &Origin| {
-            (thread.is_some() && origin.thread == thread)
-                || (!call.is_empty() && origin.call == call && origin.session == self.session)
-        };
-        if let Some(round) = Index::load(project)?.open_where(is_same) {
-            return Round::load(project, round);
-        }
+    /// Where a round that this call opens runs, as far as the manager's side goes.
+    pub fn origin(&self, call: &str) -> Origin {
         let (harness, session) = (self.harness.to_owned(), self.session.to_owned());
-        let origin =
-            Origin { harness, session, call: call.to_owned(), role, thread, pid: process::harness_pid() };
-        self.engine.open(&Request { text, cwd, origin: Some(origin), force: false })
+        Origin { harness, session, call: call.to_owned(), pid: process::harness_pid(), ..Origin::default() }
+    }
+
+    /// The open round that this delegation only adds a message to.
+    pub fn already_open(&self, wanted: &Origin) -> Result<Option<Round>> {
+        let is_same = |origin: &Origin| {
+            (wanted.thread.is_some() && origin.thread == wanted.thread)
+                || (!wanted.call.is_empty() && origin.call == wanted.call && origin.session == self.session)
+        };
+        let project = &self.engine.project;
+        Index::load(project)?.open_where(is_same).map(|id| Round::load(project, id)).transpose()
+    }
+
+    pub fn permit(&self, call: &Call) -> Guarded<(Decision, Option<String>)> {
+        Ok((self.judge(call)?, None))
+    }
+
+    pub fn call_ended(&self, _call: &str) -> Result<Option<String>> {
+        Ok(None)
     }
 
     /// Refuses any role but one of this manager's workers.
-    pub fn own_worker(&self, role: &str) -> Result<String> {
-        let workers = self.settings.agents.get(self.role).map_or(&[][..], |agent| &agent.delegates_to);
+    pub fn own_worker(&self, role: &str) -> Guarded<String> {
+        let workers = self.engine.settings.agents.get(self.role).map_or(&[][..], |agent| &agent.delegates_to);
         if !workers.iter().any(|worker| worker == role) {
             let (role, workers) = (one_line(role, 60), workers.join("`, `"));
             let asked = if role.is_empty() { "a default agent".to_owned() } else { format!("`{role}`") };
-            bail!(Rule::Delegation.refusal(format!(
+            return Rule::Delegation.halt(format!(
                 "You may delegate only to `{workers}`, not to {asked}. Read code yourself, and send edits there as a packet."
-            )));
+            ));
         }
         Ok(role.to_owned())
     }
 
-    pub fn permit(&self, call: &Call) -> Result<Permit> {
+    pub fn judge(&self, call: &Call) -> Guarded<Decision> {
         let line = match &call.action {
-            Action::Edit(_) => bail!(
-                Rule::Delegation
-                    .refusal("A manager never edits, however small the change. Send the worker a packet.")
-            ),
+            Action::Edit(_) => {
+                return Rule::Delegation
+                    .halt("A manager never edits, however small the change. Send the worker a packet.");
+            }
             Action::Shell(line) => line,
-            _ => return Ok(Permit::NoObjection),
+            _ => return Ok(Decision::Pass),
         };
         let project = &self.engine.project;
         let mut packets = Vec::new();
@@ -88,12 +81,12 @@ impl Manager<'_> {
                 packets.extend(Round::find(project, task.last_round)?.map(|round| round.packet));
             }
         }
-        let command = commands::for_manager(line, &call.cwd, &packets, &self.engine.bounds())?;
+        let command = commands::for_manager(line, &call.cwd, &packets, &self.engine.bounds)?;
         command.commits.iter().try_for_each(|commit| self.check_commit(commit))?;
-        Ok(if command.routine { Permit::Routine } else { Permit::NoObjection })
+        Ok(if command.routine { Decision::Approve } else { Decision::Pass })
     }
 
-    fn check_commit(&self, commit: &Commit) -> Result<()> {
+    fn check_commit(&self, commit: &Commit) -> Guarded<()> {
         let project = &self.engine.project;
         let index = Index::load(project)?;
         if !project.tree.in_git || (index.held.is_empty() && index.open.is_empty()) {
@@ -117,10 +110,10 @@ impl Manager<'_> {
         if let (Some((_, round)), Some(paths)) =
             (held.first(), verdict::paths(held.iter().map(|(path, _)| path)))
         {
-            bail!(Rule::Delegation.refusal(format!(
+            return Rule::Delegation.halt(format!(
                 "This commit would hold {paths} as round {round} left it, and that round did not pass. Get a PASS \
                  (a retry, or `mwa round verify {round}`), run `mwa round undo {round}`, or leave it out; then commit in a separate command."
-            )));
+            ));
         }
         for open in &index.open {
             let entries = journal::read(project, open.round)?;
@@ -132,9 +125,9 @@ impl Manager<'_> {
                 .filter(|path| is_at_work && open.scope.contains(path));
             if let Some(paths) = verdict::paths(theirs) {
                 let round = open.round;
-                bail!(Rule::Delegation.refusal(format!(
+                return Rule::Delegation.halt(format!(
                     "This commit would hold {paths} from round {round}, which is still open. Wait for its verdict, or leave it out."
-                )));
+                ));
             }
             journal::append(project, open.round, &Entry::ManagerCommit)?;
         }

@@ -3,14 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Engine;
-use crate::features::{CHOSEN, Features};
-use crate::rules::Rule;
 use crate::rules::ladder::{self, Count, Hand, Task};
 use crate::rules::packet::{Accepted, Packet};
+use crate::rules::{Guarded, Halt, Rule};
 use crate::store::index::{Index, Open};
 use crate::store::journal;
 use crate::store::ledger::Ledger;
@@ -32,8 +31,22 @@ pub struct Request<'a> {
     pub force: bool,
 }
 
+/// A packet that holds by itself, and the round that its worker last had.
+pub struct Draft {
+    pub accepted: Accepted,
+    resumed: Option<Round>,
+    /// It comes from a context that `mwa loop` started for a feature.
+    pub in_loop: bool,
+}
+
+impl<'a> Request<'a> {
+    pub fn delegated(text: &'a str, cwd: &'a Path, origin: Origin) -> Self {
+        Self { text, cwd, origin: Some(origin), force: false }
+    }
+}
+
 impl Engine {
-    pub fn open(&self, request: &Request) -> Result<Round> {
+    pub fn draft(&self, request: &Request) -> Guarded<Draft> {
         let resumed = match request.origin.as_ref().and_then(|origin| origin.thread.as_deref()) {
             Some(thread) => Some(self.last_round_of(thread)?.ok_or_else(|| {
                 Rule::Overlap.refusal("That is none of your workers. Use the id from its result, or give a packet to a new worker.")
@@ -41,8 +54,8 @@ impl Engine {
             None => None,
         };
         let accepted = match &resumed {
-            Some(round) => round.packet.amend(request.text, request.cwd, &self.bounds())?,
-            None => Packet::read(request.text, request.cwd, &self.bounds())?,
+            Some(round) => round.packet.amend(request.text, request.cwd, &self.bounds)?,
+            None => Packet::read(request.text, request.cwd, &self.bounds)?,
         };
         let words: Vec<&str> = accepted
             .packet
@@ -52,11 +65,14 @@ impl Engine {
             .flat_map(|line| line.split_whitespace())
             .collect();
         if words.windows(3).any(|words| words[0].ends_with("mwa") && words[1..] == ["round", "accept"]) {
-            bail!(Rule::Overlap.refusal(
-                "`mwa round accept` is for people only. Take it out of the packet, and ask the user."
-            ));
+            return Rule::Overlap
+                .halt("`mwa round accept` is for people only. Take it out of the packet, and ask the user.");
         }
-        self.change(|index| self.begin(index, request, accepted, resumed.as_ref()))
+        Ok(Draft { accepted, resumed, in_loop: false })
+    }
+
+    pub fn open(&self, request: &Request, draft: Draft) -> Guarded<Round> {
+        Ok(self.change(|index| Halt::split(self.begin(index, request, draft)))??)
     }
 
     /// The latest round of a worker's thread, if its task is still known.
@@ -65,15 +81,8 @@ impl Engine {
         round.map_or(Ok(None), |id| Round::find(&self.project, id))
     }
 
-    fn begin(
-        &self,
-        index: &mut Index,
-        request: &Request,
-        accepted: Accepted,
-        resumed: Option<&Round>,
-    ) -> Result<Round> {
-        let Accepted { packet, notes } = accepted;
-        let feature = Features(&self.project).named(packet.feature)?;
+    fn begin(&self, index: &mut Index, request: &Request, draft: Draft) -> Guarded<Round> {
+        let Draft { accepted: Accepted { packet, notes }, resumed, in_loop } = draft;
         self.make_way(index, request, &packet)?;
 
         let idle: Vec<&Task> = index.tasks.iter().filter(|task| !index.is_open(task.last_round)).collect();
@@ -102,7 +111,7 @@ impl Engine {
             text: request.text.to_owned(),
             notes,
             origin: request.origin.clone(),
-            in_loop: std::env::var_os(CHOSEN).is_some(),
+            in_loop,
             follows: previous.as_ref().map(|previous| previous.id),
             baseline: previous.and_then(|previous| previous.baseline).or(start.clone()),
             start,
@@ -111,7 +120,6 @@ impl Engine {
         };
         let _ = std::fs::remove_file(journal::path(&self.project, id));
         round.save(&self.project)?;
-        Features(&self.project).claim(&round, feature.as_ref())?;
         if let Some(replan) = round.packet.replan.as_ref().filter(|_| !before.replanned) {
             index.last_note = Ledger::load(&self.project)?.add(id, &[("REPLAN", replan)], index.last_note)?;
         }
@@ -121,7 +129,7 @@ impl Engine {
     }
 
     /// Refuses a packet whose files an open round has, unless nobody is working on that round any more.
-    fn make_way(&self, index: &mut Index, request: &Request, packet: &Packet) -> Result<()> {
+    fn make_way(&self, index: &mut Index, request: &Request, packet: &Packet) -> Guarded<()> {
         for open in index.open.clone() {
             let Some(shared) = open.scope.overlap(&packet.scope) else { continue };
             if request.force || self.is_abandoned(&open, request.origin.as_ref()) {
@@ -137,9 +145,9 @@ impl Engine {
                     "End it with `mwa round finish --round {round}` or `mwa round undo {round}`, or choose other files."
                 ),
             };
-            bail!(Rule::Overlap.refusal(format!(
+            return Rule::Overlap.halt(format!(
                 "Allowed Files overlap round {round}, which is still open, in {shared}. {fix}"
-            )));
+            ));
         }
         Ok(())
     }

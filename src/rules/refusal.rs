@@ -45,6 +45,8 @@ pub enum Rule {
     PeopleOnly,
     WrongFolder,
     CommitHooks,
+    /// No rule: the guard itself is broken, and fails closed.
+    GuardFailed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -124,5 +126,3 @@ impl Display for Refusal {
         out.write_str(&self.message)
     }
 }
-
-impl std::error::Error for Refusal {}

@@ -4,6 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// The manager that starts unless another is named.
+pub const DEFAULT_MANAGER: &str = "project-manager";
+/// The manager that sets up a long project.
+pub const INITIALIZER: &str = "initializer";
+/// No role's name has a dot, so an agent with this ending is never a user's.
+const ESCALATED: &str = ".escalated";
+
 pub const DEFAULT_VERIFY_TIMEOUT: u64 = 600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,4 +73,19 @@ impl Settings {
     pub fn kind_of(&self, name: &str) -> Option<Kind> {
         self.agents.get(name).map(|agent| agent.kind)
     }
+
+    pub fn default_manager(&self) -> Option<(&String, &Agent)> {
+        let managers = self.agents.iter().filter(|(_, agent)| agent.kind == Kind::Manager);
+        managers.min_by_key(|(name, _)| (*name != DEFAULT_MANAGER, *name == INITIALIZER))
+    }
+}
+
+/// The agent that stands in for a worker on a task's third attempt. Only a hook selects it.
+pub fn escalated(worker: &str) -> String {
+    format!("{worker}{ESCALATED}")
+}
+
+/// The role that an agent plays.
+pub fn role_of(agent: &str) -> &str {
+    agent.strip_suffix(ESCALATED).unwrap_or(agent)
 }

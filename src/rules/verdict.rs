@@ -62,6 +62,11 @@ impl Run {
         self.state == RunState::Ran && self.exit == Some(0)
     }
 
+    /// Whether it is evidence by itself.
+    pub fn proves(&self) -> bool {
+        self.passed()
+    }
+
     pub fn failed(&self) -> bool {
         self.state == RunState::TimedOut || (self.state == RunState::Ran && !self.passed())
     }

@@ -2,9 +2,11 @@
 
 pub mod base;
 pub mod changes;
+pub mod committed;
 pub mod index;
 pub mod journal;
 pub mod ledger;
+pub mod log;
 mod notes;
 pub mod progress;
 pub mod round;
@@ -23,11 +25,13 @@ use crate::sys::worktree::Worktree;
 #[derive(Clone, Debug)]
 pub struct Project {
     pub tree: Worktree,
+    /// `feature_list` in `mwa.toml`, relative to the root.
+    pub feature_list: Option<String>,
 }
 
 impl Project {
     pub fn around(folder: &Path) -> Self {
-        Self { tree: Worktree::around(folder) }
+        Self { tree: Worktree::around(folder), feature_list: None }
     }
 
     pub fn here() -> Result<Self> {
@@ -49,7 +53,7 @@ impl Project {
     }
 
     /// Creates a folder in `.mwa/` that ignores itself in git.
-    pub fn private_folder(&self, name: &str) -> Result<PathBuf> {
+    pub fn ignored_folder(&self, name: &str) -> Result<PathBuf> {
         let folder = self.file(name);
         let ignore = folder.join(".gitignore");
         if !ignore.metadata().is_ok_and(|found| found.len() > 0) {
@@ -66,6 +70,10 @@ impl Project {
 
     /// Held for every change to what is stored, and never while a project's command runs.
     pub fn lock(&self) -> Result<Lock> {
-        files::lock(&self.private_folder("state")?)
+        files::lock(&self.create_state()?)
+    }
+
+    pub fn create_state(&self) -> Result<PathBuf> {
+        self.ignored_folder("state")
     }
 }

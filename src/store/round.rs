@@ -42,7 +42,7 @@ pub struct Round {
 }
 
 /// Where in a harness a round runs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
     pub harness: String,
     /// The manager's session, and its tool call that delegated.
@@ -51,6 +51,9 @@ pub struct Origin {
     /// The worker's role, and its thread once that is known.
     pub role: String,
     pub thread: Option<String>,
+    /// What the manager calls the worker, where its packet came in a file of that name.
+    #[serde(default)]
+    pub name: String,
     pub pid: Option<i32>,
 }
 

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::sys::{files, text};
 
+pub const STATE_WAY_OUT: &str = "move that file away, or the whole folder that it lies in, to go on; your work and the ledger are not affected";
+
 pub trait Stored: Serialize + DeserializeOwned {
     const VERSION: u32;
     /// What a person does when the file is damaged.

@@ -217,7 +217,7 @@ fn the_manager_may_commit_beside_an_open_round_but_not_its_work() {
 #[test]
 fn a_packet_cannot_hand_the_worker_a_persons_override() {
     let answer = Session::new().delegate("w", &format!("{PACKET}\nAllowed Commands: mwa round accept 1"));
-    assert!(answer.to_string().contains("for people only"), "{answer}");
+    assert!(answer.to_string().contains("no packet can allow it"), "{answer}");
 }
 
 #[test]

@@ -88,9 +88,11 @@ fn hooks(setup: &Setup, kind: Kind) -> Map<String, Value> {
         if *event == "PreToolUse" {
             handler["onFailure"] = "block".into();
         }
-        // Every call of a hook costs a process, and the guard reads no other tool's result.
+        // Every call of a hook costs a process, and the guard needs the end of no other tool's call.
         let group = match event.starts_with("PostToolUse") {
-            true => json!({ "matcher": "Bash|Agent|Task|SendMessage", "hooks": [handler] }),
+            true => {
+                json!({ "matcher": "Bash|Agent|Task|SendMessage|Edit|MultiEdit|Write|NotebookEdit", "hooks": [handler] })
+            }
             false => json!({ "hooks": [handler] }),
         };
         (event.to_string(), json!([group]))

@@ -1,115 +1,185 @@
-//! Claude Code's hook events, and the answers that it understands.
+//! Claude Code's hook payloads, and the answers that it understands.
 
 use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::event::Event;
-use super::{ClaudeCode, escalation};
-use crate::harness::hook::{Hook, field, no_verdict, reason};
-use crate::harness::payload::{Payload, block};
-use crate::round::manager::{Manager, Recipient};
-use crate::round::worker::Worker;
+use super::escalation;
+use crate::harness::hook::{Hooks, field};
+use crate::harness::payload::{self, Payload};
+use crate::round::{Action, Call};
+use crate::rules::Decision;
 use crate::rules::report::disarm;
-use crate::rules::settings::Kind;
-use crate::store::journal::Entry;
-use crate::store::round::Origin;
+use crate::session::{
+    Agent, Assignment, CallEnd, Clues, Delegation, DelegationEnd, Event, Message, Occasion, Prompt,
+    Recipient, Reply, Transcripts,
+};
 
-/// The first would choose the worker's model, and the last would move its edits out of the audit's sight.
+/// The first two would choose the worker's model, and the last would move its edits out of the audit's sight.
 const OVERRIDES: [&str; 3] = ["model", "effort", "isolation"];
 /// A worker's first call can come before the files that name its packet.
-const BINDING_TRIES: u32 = 20;
-const BINDING_PAUSE: Duration = Duration::from_millis(25);
+const CLUE_TRIES: u32 = 20;
+const CLUE_PAUSE: Duration = Duration::from_millis(25);
 
-pub fn answer(payload: &Value) -> Result<Option<Value>> {
-    let event = Event(payload);
-    if event.role().is_empty() {
-        return Ok(None);
+pub struct Dialect;
+
+impl Hooks for Dialect {
+    fn folder(&self, payload: &Value) -> PathBuf {
+        std::env::var_os("CLAUDE_PROJECT_DIR").map_or_else(|| Payload(payload).cwd(), PathBuf::from)
     }
-    let folder = std::env::var_os("CLAUDE_PROJECT_DIR").map_or_else(|| event.cwd(), PathBuf::from);
-    let answer =
-        Hook::load(&ClaudeCode, &folder).and_then(|hook| match hook.settings.kind_of(event.role()) {
-            Some(Kind::Manager) => for_manager(&hook, &event),
-            Some(Kind::Worker) => for_worker(&hook, &event),
-            None => Ok(None),
-        });
-    // Exit 2 would reject the user's own prompt, or restart a worker again and again.
-    Ok(answer.unwrap_or_else(|error| match event.name() {
-        "PreToolUse" => event.deny(&reason(&error)),
-        "SubagentStop" | "Stop" => Some(json!({ "systemMessage": reason(&error) })),
-        _ if event.is_delegation() || !event.notified().is_empty() => event.context(Some(no_verdict(&error))),
-        _ => event.context(Some(reason(&error))),
-    }))
+
+    fn decode<'a>(&self, payload: &'a Value) -> Option<Event<'a>> {
+        let payload = Payload(payload);
+        Some(Event {
+            agent: Agent::Named {
+                name: payload.given("/agent_type")?,
+                thread: payload.get("/agent_id"),
+                model: None,
+            },
+            session: payload.get("/session_id"),
+            cwd: payload.cwd(),
+            occasion: occasion(payload)?,
+            transcripts: Box::new(Subagents(payload)),
+        })
+    }
+
+    fn encode(&self, payload: &Value, reply: Reply) -> Option<Value> {
+        let payload = Payload(payload);
+        let context = ("additionalContext", reply.text().map(Value::from));
+        match payload.name() {
+            "SubagentStop" | "Stop" => payload::stop(reply),
+            "PreToolUse" => match (reply.reason().or(reply.send_back).or(reply.warning), reply.assignment) {
+                (Some(reason), _) => payload.deny(reason),
+                (None, Some(worker)) => {
+                    payload.reply([("updatedInput", input_for(payload, &worker)), context])
+                }
+                // The user's deny rules still win over this.
+                (None, None) => payload.reply([
+                    ("permissionDecision", (reply.decision == Decision::Approve).then(|| "allow".into())),
+                    context,
+                ]),
+            },
+            _ if is_delegation(payload) && payload.get("/tool_response/status") != "async_launched" => {
+                let mut response = payload.0["tool_response"].clone();
+                disarm_all(&mut response);
+                payload.reply([
+                    context,
+                    ("updatedToolOutput", Some(response).filter(|it| *it != payload.0["tool_response"])),
+                ])
+            }
+            _ => payload.reply([context]),
+        }
+    }
 }
 
-fn for_manager(hook: &Hook, event: &Event) -> Result<Option<Value>> {
-    let manager = hook.manager(event.role(), event.get("/session_id"));
-    Ok(match event.name() {
-        "SessionStart" => event.context(Some(hook.brief()?)),
-        "UserPromptSubmit" => {
-            let mut verdicts = Vec::new();
-            for (thread, words) in event.notified() {
-                verdicts
-                    .extend(manager.collect(|origin| origin.thread.as_deref() == Some(thread), Some(words))?);
-            }
-            if is_from_person(event.get("/prompt")) {
-                hook.prompted()?;
-            }
-            if event.notified().is_empty() {
-                verdicts.extend(manager.collect(|_| true, None)?);
-            }
-            event.context((!verdicts.is_empty()).then(|| verdicts.join("\n\n")))
+fn is_delegation(payload: Payload) -> bool {
+    matches!(payload.get("/tool_name"), "Agent" | "Task" | "SendMessage")
+}
+
+fn occasion(payload: Payload) -> Option<Occasion> {
+    let (call, response) = (payload.get("/tool_use_id"), &payload.0["tool_response"]);
+    let stopping = |pointer| Occasion::Stopping { last_words: payload.get(pointer), was_sent_back: false };
+    let delegating = |to, pointer| {
+        Occasion::Delegating(Delegation { call, to, message: Message::Plain(payload.get(pointer)) })
+    };
+    Some(match (payload.name(), payload.get("/tool_name")) {
+        ("SessionStart", _) => Occasion::Started,
+        ("UserPromptSubmit", _) => {
+            let is_from_person =
+                !payload.is_notice('-') && !payload.get("/prompt").contains("<task-notification>");
+            Occasion::Prompted(Prompt {
+                is_from_person,
+                starts_context: false,
+                ended: notified(payload.get("/prompt")),
+            })
         }
-        "PreToolUse" if event.is_delegation() => delegate(hook, &manager, event)?,
-        "PreToolUse" => event.permit(hook, manager.permit(&event.call())?),
-        "PostToolUse" | "PostToolUseFailure" if event.is_delegation() => delegated(hook, &manager, event)?,
-        _ => None,
+        ("PreToolUse", "SubagentHandback") => stopping("/tool_input/message"),
+        ("SubagentStop", _) if payload.given("/agent_id").is_some() => stopping("/last_assistant_message"),
+        ("PreToolUse", "SendMessage") => {
+            delegating(Recipient::Resumed(payload.get("/tool_input/to")), "/tool_input/message")
+        }
+        ("PreToolUse", "Agent" | "Task") => delegating(
+            Recipient::New { role: payload.get("/tool_input/subagent_type"), name: "" },
+            "/tool_input/prompt",
+        ),
+        ("PreToolUse", _) => {
+            Occasion::Calling(Call { id: call.to_owned(), cwd: payload.cwd(), action: action(payload) })
+        }
+        (name @ ("PostToolUse" | "PostToolUseFailure"), _) if is_delegation(payload) => {
+            let has_ended =
+                response["status"] == "completed" || response["success"] == false || name != "PostToolUse";
+            let end = match has_ended {
+                true => DelegationEnd::Ended(payload.get("/tool_response/content/0/text")),
+                false => DelegationEnd::Running,
+            };
+            Occasion::Delegated {
+                call,
+                thread: payload.given("/tool_response/agentId").map(String::from),
+                end,
+            }
+        }
+        ("PostToolUse" | "PostToolUseFailure", _) => {
+            let output = ["/tool_response/stdout", "/tool_response/stderr", "/error"]
+                .map(|pointer| payload.get(pointer));
+            Occasion::Called(CallEnd {
+                id: call,
+                exit: exit_code(payload),
+                output: output.join("\n").trim().to_owned(),
+                is_still_running: !response["backgroundTaskId"].is_null()
+                    || payload.0["tool_input"]["run_in_background"] == true,
+            })
+        }
+        _ => return None,
     })
 }
 
-fn delegate(hook: &Hook, manager: &Manager, event: &Event) -> Result<Option<Value>> {
-    let (call, cwd) = (event.get("/tool_use_id"), event.cwd());
-    if event.get("/tool_name") == "SendMessage" {
-        let to = Recipient::Thread(event.get("/tool_input/to"));
-        let round = manager.delegate(call, to, event.get("/tool_input/message"), &cwd)?;
-        return Ok(event.context(round.briefing()));
+fn action(payload: Payload) -> Action {
+    match payload.get("/tool_name") {
+        "Edit" | "MultiEdit" | "Write" => Action::write(payload.get("/tool_input/file_path")),
+        "NotebookEdit" => Action::write(payload.get("/tool_input/notebook_path")),
+        "Bash" => Action::Shell(payload.get("/tool_input/command").to_owned()),
+        "Grep" | "Glob" => Action::Search(payload.get("/tool_input/path").to_owned()),
+        "Read" | "TodoWrite" | "ToolSearch" | "WebFetch" | "WebSearch" => Action::Harmless,
+        _ => Action::Unknown,
     }
-    let role = event.get("/tool_input/subagent_type");
-    let round = manager.delegate(call, Recipient::New(role), event.get("/tool_input/prompt"), &cwd)?;
-    let asked = &event.0["tool_input"];
-    let mut input = asked.as_object().cloned().unwrap_or_default();
-    input.retain(|key, _| !OVERRIDES.contains(&key.as_str()));
-    if round.is_escalated() {
-        escalation::apply(&mut input, role, &hook.settings.escalation);
-    }
-    let input = Some(Value::from(input)).filter(|input| input != asked);
-    Ok(event.reply([("updatedInput", input), ("additionalContext", round.briefing().map(Value::from))]))
 }
 
-/// The delegating call has returned: with the report in the foreground, or at once in the background.
-fn delegated(hook: &Hook, manager: &Manager, event: &Event) -> Result<Option<Value>> {
-    let is_this = |origin: &Origin| origin.call == event.get("/tool_use_id");
-    let thread = event.get("/tool_response/agentId");
-    for (_, round) in
-        hook.engine.awaiting_worker()?.iter().filter(|(origin, _)| is_this(origin) && !thread.is_empty())
-    {
-        hook.engine.bind(round.id, thread)?;
+/// No field holds it. `None` when the command was interrupted.
+fn exit_code(payload: Payload) -> Option<i32> {
+    let response = &payload.0["tool_response"];
+    if payload.0["is_interrupt"] == true || response["interrupted"] == true {
+        None
+    } else if payload.name() == "PostToolUseFailure" {
+        payload.get("/error").strip_prefix("Exit code ")?.split_whitespace().next()?.parse().ok()
+    } else {
+        // Exit 1 from grep, diff or test arrives as a success with an explanation.
+        Some(i32::from(!response["exitMeaning"].is_null() || !response["returnCodeInterpretation"].is_null()))
     }
-    let mut response = event.0["tool_response"].clone();
-    if response["status"] == "async_launched" {
-        return Ok(None);
+}
+
+/// The background tasks that this prompt reports as ended, each with its last words.
+fn notified<'a>(prompt: &'a str) -> Vec<(&'a str, &'a str)> {
+    let inside = |text: &'a str, tag: &str| {
+        Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0)
+    };
+    let notices = prompt.split("<task-notification>").skip(1);
+    notices
+        .filter_map(|notice| Some((inside(notice, "task-id")?, inside(notice, "result").unwrap_or_default())))
+        .collect()
+}
+
+/// `None` where the manager's own input serves.
+fn input_for(payload: Payload, worker: &Assignment) -> Option<Value> {
+    let asked = &payload.0["tool_input"];
+    let mut input = asked.as_object().filter(|_| worker.replaces_thread)?.clone();
+    input.retain(|key, _| !OVERRIDES.contains(&key.as_str()));
+    if let Some(stronger) = &worker.escalation {
+        escalation::apply(&mut input, &worker.role, stronger);
     }
-    let has_ended = response["status"] == "completed"
-        || response["success"] == false
-        || event.name() == "PostToolUseFailure";
-    let verdict = manager.collect(is_this, has_ended.then(|| event.get("/tool_response/content/0/text")))?;
-    disarm_all(&mut response);
-    let disarmed = Some(response).filter(|response| *response != event.0["tool_response"]);
-    Ok(event.reply([("additionalContext", verdict.map(Value::from)), ("updatedToolOutput", disarmed)]))
+    Some(Value::from(input)).filter(|input| input != asked)
 }
 
 /// `Agent` and `SendMessage` each hold the worker's words in another place.
@@ -122,72 +192,25 @@ fn disarm_all(value: &mut Value) {
     }
 }
 
-fn for_worker(hook: &Hook, event: &Event) -> Result<Option<Value>> {
-    let worker = bound(hook, event)?;
-    Ok(match (event.name(), event.get("/tool_name")) {
-        ("PreToolUse", "SubagentHandback") => {
-            worker.stop(event.get("/tool_input/message"))?.and_then(|fault| event.deny(&fault))
-        }
-        ("PreToolUse", _) => event.permit(hook, worker.permit(&event.call())?),
-        ("PostToolUse" | "PostToolUseFailure", "Bash") => {
-            let output = ["/tool_response/stdout", "/tool_response/stderr", "/error"]
-                .map(|pointer| event.get(pointer));
-            let was_the_packets = worker.command_ended(
-                event.get("/tool_use_id"),
-                event.exit_code(),
-                output.join("\n").trim(),
-            )?;
-            if was_the_packets && event.is_backgrounded() {
-                worker.note(&Entry::Unseen)?;
+/// The files that Claude Code keeps about each subagent, beside the session's transcript.
+struct Subagents<'a>(Payload<'a>);
+
+impl Transcripts for Subagents<'_> {
+    fn clues(&self, waiting: usize) -> Option<Clues> {
+        let folder = Path::new(self.0.get("/transcript_path")).with_extension("").join("subagents");
+        let first_line = |extension: &str| -> Option<Value> {
+            let file =
+                File::open(folder.join(format!("agent-{}.{extension}", self.0.get("/agent_id")))).ok()?;
+            serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter().next()?.ok()
+        };
+        (0..CLUE_TRIES).find_map(|_| {
+            let call = first_line("meta.json").and_then(|meta| meta["toolUseId"].as_str().map(String::from));
+            let packet = first_line("jsonl").map(|row| field(&row, "/message/content").to_owned());
+            if call.is_none() && packet.is_none() && waiting > 1 {
+                std::thread::sleep(CLUE_PAUSE);
+                return None;
             }
-            None
-        }
-        ("SubagentStop", _) => worker.stop(event.get("/last_assistant_message"))?.map(|fault| block(&fault)),
-        _ => None,
-    })
-}
-
-/// No event pairs a worker with its packet in time, so this reads Claude Code's files about the worker.
-fn bound<'a>(hook: &'a Hook, event: &Event) -> Result<Worker<'a>> {
-    let thread = event.get("/agent_id");
-    let worker = hook.engine.worker(&hook.settings, thread)?;
-    if worker.round.is_some() || thread.is_empty() {
-        return Ok(worker);
+            Some(Clues { call, packet, name: None })
+        })
     }
-    let mut waiting = hook.engine.awaiting_worker()?;
-    waiting.retain(|(origin, _)| origin.session == event.get("/session_id") && origin.role == event.role());
-    if waiting.is_empty() || hook.engine.last_round_of(thread)?.is_some() {
-        // A parallel call of the same worker may just have bound it.
-        return hook.engine.worker(&hook.settings, thread);
-    }
-    let folder = Path::new(event.get("/transcript_path")).with_extension("").join("subagents");
-    let first_line = |extension: &str| -> Option<Value> {
-        let file = File::open(folder.join(format!("agent-{thread}.{extension}"))).ok()?;
-        serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter().next()?.ok()
-    };
-    let mut found = None;
-    for tries_left in (0..BINDING_TRIES).rev() {
-        if let Some(call) = first_line("meta.json").as_ref().and_then(|meta| meta["toolUseId"].as_str()) {
-            found = waiting.iter().find(|(origin, _)| origin.call == call);
-        } else if let Some(row) = first_line("jsonl") {
-            found =
-                waiting.iter().find(|(_, round)| round.text.trim() == field(&row, "/message/content").trim());
-        } else if waiting.len() == 1 {
-            found = waiting.first();
-        } else if tries_left > 0 {
-            std::thread::sleep(BINDING_PAUSE);
-            continue;
-        }
-        break;
-    }
-    if let Some((_, round)) = found {
-        hook.engine.bind(round.id, thread)?;
-    }
-    hook.engine.worker(&hook.settings, thread)
-}
-
-/// Claude Code sends its own notices as prompts, each inside a tag with a hyphen in its name.
-fn is_from_person(prompt: &str) -> bool {
-    let tag = prompt.trim_start().strip_prefix('<').and_then(|rest| rest.split(['>', ' ']).next());
-    !prompt.contains("<task-notification>") && !tag.is_some_and(|tag| tag.contains('-'))
 }

@@ -1,7 +1,6 @@
 //! Claude Code: agent files, with hooks in their front matter.
 
 mod escalation;
-mod event;
 mod files;
 mod hook;
 mod launch;
@@ -11,7 +10,6 @@ mod usage;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::Value;
 
 use super::launch::Program;
 use super::setup::Setup;
@@ -71,7 +69,17 @@ impl Harness for ClaudeCode {
         Some(&Self)
     }
 
-    fn answer_hook(&self, payload: &Value) -> Result<Option<Value>> {
-        hook::answer(payload)
+    fn hooks(&self) -> Option<&'static dyn super::hook::Hooks> {
+        Some(&hook::Dialect)
+    }
+
+    fn project_settings(&self) -> &'static [&'static str] {
+        &[
+            ".claude/settings.json",
+            ".claude/settings.local.json",
+            ".claude/agents/",
+            ".claude/hooks/",
+            ".mcp.json",
+        ]
     }
 }

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use toml::{Table, Value};
 
 use super::files::{LAYOUT, PROFILE, PROFILE_FILE, RoleFile};
-use super::{Codex, ROLE, probe};
+use super::hook::ROLE;
+use super::{Codex, probe};
 use crate::harness::doctor::{Finding, Versions, reinstall};
 use crate::harness::launch::{Launch, Program, Start};
 use crate::install::shown;

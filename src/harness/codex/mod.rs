@@ -1,30 +1,21 @@
 //! Codex: an opt-in profile that holds the manager and the hooks, and a file for each role.
 
-mod delegate;
-mod event;
 mod files;
 mod hook;
 mod launch;
-mod manager;
-mod packets;
 mod probe;
 mod transcript;
 mod trust;
 mod usage;
-mod worker;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use serde_json::Value;
 
 use super::launch::Program;
 use super::setup::Setup;
 use super::{Harness, Notes, folder_from};
 use crate::install::{Artifact, Layout};
-
-/// Names the manager that runs on the main thread, whose hook payloads carry no role.
-const ROLE: &str = "MWA_ROLE";
 
 pub struct Codex;
 
@@ -71,7 +62,11 @@ impl Harness for Codex {
         files::notes(setup)
     }
 
-    fn answer_hook(&self, payload: &Value) -> Result<Option<Value>> {
-        hook::answer(payload)
+    fn hooks(&self) -> Option<&'static dyn super::hook::Hooks> {
+        Some(&hook::Dialect)
+    }
+
+    fn project_settings(&self) -> &'static [&'static str] {
+        &[".codex/"]
     }
 }

@@ -1,22 +1,21 @@
 //! The events that the plugin passes on, and the answers that it obeys.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::OpenCode;
-use crate::harness::hook::{Hook, field, no_verdict, reason};
-use crate::round::manager::{Manager, Recipient};
-use crate::round::worker::Worker;
-use crate::round::{Action, Call, Permit};
-use crate::rules::patch;
+use crate::harness::hook::{Hooks, field};
+use crate::round::{Action, Call};
 use crate::rules::report::disarm;
-use crate::rules::settings::Kind;
-use crate::store::round::{Origin, Round};
+use crate::rules::settings::Escalation;
+use crate::rules::{Decision, patch};
+use crate::session::{
+    Agent, CallEnd, Clues, Delegation, DelegationEnd, Event, Message, Occasion, Prompt, Recipient, Reply,
+    Transcripts,
+};
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 struct Answer {
     /// The plugin throws this.
     refuse: Option<String>,
@@ -34,105 +33,90 @@ struct Answer {
     output: Option<String>,
 }
 
-pub fn answer(event: &Value) -> Result<Option<Value>> {
-    let (name, role) = (field(event, "/event"), field(event, "/agent"));
-    let folder = Path::new(field(event, "/directory"));
-    let answer = Hook::load(&OpenCode, folder).and_then(|hook| match hook.settings.kind_of(role) {
-        Some(Kind::Manager) => for_manager(&hook, &hook.manager(role, field(event, "/session")), event),
-        Some(Kind::Worker) => for_worker(&hook, event),
-        None => Ok(Answer::default()),
-    });
-    let answer = answer.unwrap_or_else(|error| match (name, field(event, "/tool")) {
-        ("before", _) => Answer { refuse: Some(reason(&error)), ..Answer::default() },
-        ("after", "task") => Answer {
-            output: Some(with_verdict(field(event, "/output"), &no_verdict(&error))),
-            ..Answer::default()
-        },
-        _ => Answer { context: Some(reason(&error)), ..Answer::default() },
-    });
-    Ok(Some(serde_json::to_value(answer)?))
-}
+pub struct Dialect;
 
-fn for_manager(hook: &Hook, manager: &Manager, event: &Value) -> Result<Answer> {
-    let mut answer = Answer::default();
-    let is_this = |origin: &Origin| origin.call == field(event, "/call");
-    match (field(event, "/event"), field(event, "/tool")) {
-        ("message", _) => {
-            if !field(event, "/text").is_empty() {
-                hook.prompted()?;
-            }
-            let brief = (event["first"] == true).then(|| hook.brief()).transpose()?;
-            let context: Vec<String> = brief.into_iter().chain(manager.collect(|_| true, None)?).collect();
-            answer.context = (!context.is_empty()).then(|| context.join("\n\n"));
-        }
-        ("before", "task") => {
-            let (role, thread) = (field(event, "/args/subagent_type"), field(event, "/args/task_id"));
-            manager.own_worker(role)?;
-            // OpenCode starts a new worker for an id that it does not know, and models do make ids up.
-            answer.fresh_worker = hook.engine.last_round_of(thread)?.is_none();
-            let to = if answer.fresh_worker { Recipient::New(role) } else { Recipient::Thread(thread) };
-            manager.delegate(field(event, "/call"), to, field(event, "/args/prompt"), &call(event).cwd)?;
-            answer.approve = hook.unattended;
-        }
-        ("before", _) => answer.approve = manager.permit(&call(event))? == Permit::Routine && hook.unattended,
-        ("after", "task") => {
-            let (output, thread) = (field(event, "/output"), field(event, "/worker"));
-            let worker = hook.engine.worker(&hook.settings, thread)?;
-            answer.send_back = worker.stop(report_in(output))?;
-            if answer.send_back.is_none() {
-                let verdict = manager.collect(is_this, Some(report_in(output)))?;
-                answer.output = verdict.map(|verdict| with_verdict(output, &verdict));
-            }
-        }
-        ("failed", "task") => answer.context = manager.collect(is_this, Some(""))?,
-        _ => {}
+impl Hooks for Dialect {
+    fn folder(&self, payload: &Value) -> PathBuf {
+        field(payload, "/directory").into()
     }
-    Ok(answer)
-}
 
-fn for_worker(hook: &Hook, event: &Value) -> Result<Answer> {
-    let mut answer = Answer::default();
-    let thread = field(event, "/session");
-    let worker = || hook.engine.worker(&hook.settings, thread);
-    match (field(event, "/event"), field(event, "/tool")) {
-        ("message", _) => {
-            let text = field(event, "/text").trim();
-            if let Some((_, round)) =
-                hook.engine.awaiting_worker()?.iter().find(|(_, round)| round.text.trim() == text)
-            {
-                hook.engine.bind(round.id, thread)?;
+    fn decode<'a>(&self, payload: &'a Value) -> Option<Event<'a>> {
+        let get = |pointer| field(payload, pointer);
+        let (call, thread) =
+            (get("/call"), Some(get("/worker").to_owned()).filter(|thread| !thread.is_empty()));
+        let occasion = match (get("/event"), get("/tool")) {
+            ("message", _) => Occasion::Prompted(Prompt {
+                is_from_person: !get("/text").is_empty(),
+                starts_context: payload["first"] == true,
+                ended: Vec::new(),
+            }),
+            ("before", "task") => {
+                let to = Recipient::ResumedOrNew {
+                    thread: get("/args/task_id"),
+                    role: get("/args/subagent_type"),
+                };
+                Occasion::Delegating(Delegation { call, to, message: Message::Plain(get("/args/prompt")) })
             }
-            let worker = worker()?;
-            answer.context = worker.round.as_ref().and_then(Round::briefing);
-            answer.model = escalation(hook, &worker);
-        }
-        ("before", _) => {
-            answer.approve = worker()?.permit(&call(event))? == Permit::Routine && hook.unattended
-        }
-        ("after", "bash") => {
-            let (exit, output) =
-                (event["exit"].as_i64().and_then(|exit| exit.try_into().ok()), field(event, "/output"));
-            worker()?.command_ended(field(event, "/call"), exit, output)?;
-            // OpenCode does not show a model the exit code, which the report must give.
-            answer.output = exit.map(|exit| format!("{}\n[exit {exit}]", output.trim_end()));
-        }
-        _ => {}
+            ("before", _) => Occasion::Calling(tool_call(payload, self.folder(payload))),
+            ("after", "task") => {
+                Occasion::Delegated { call, thread, end: DelegationEnd::Reported(report_in(get("/output"))) }
+            }
+            ("failed", "task") => Occasion::Delegated { call, thread, end: DelegationEnd::Ended("") },
+            ("after", _) => {
+                let exit = payload["exit"].as_i64().and_then(|exit| exit.try_into().ok());
+                Occasion::Called(CallEnd {
+                    id: call,
+                    exit,
+                    output: get("/output").to_owned(),
+                    is_still_running: false,
+                })
+            }
+            _ => return None,
+        };
+        let agent = Agent::Named { name: get("/agent"), thread: get("/session"), model: None };
+        Some(Event {
+            agent,
+            session: get("/session"),
+            cwd: self.folder(payload),
+            occasion,
+            transcripts: Box::new(Messages(payload)),
+        })
     }
-    Ok(answer)
+
+    fn encode(&self, payload: &Value, reply: Reply) -> Option<Value> {
+        let (output, text) = (field(payload, "/output"), reply.text());
+        let output = match (field(payload, "/event"), field(payload, "/tool")) {
+            ("after", "task") => text.as_ref().map(|verdict| format!("{}\n\n{verdict}", disarm(output))),
+            // OpenCode does not show a model the exit code, which a report must give.
+            ("after", _) => {
+                let exit = payload["exit"].as_i64().map(|exit| format!("[exit {exit}]"));
+                let added: Vec<String> = exit.into_iter().chain(text.clone()).collect();
+                (!added.is_empty()).then(|| format!("{}\n{}", output.trim_end(), added.join("\n")))
+            }
+            _ => None,
+        };
+        let answer = Answer {
+            refuse: reply.reason(),
+            approve: reply.decision == Decision::Approve,
+            fresh_worker: reply.assignment.as_ref().is_some_and(|worker| worker.replaces_thread),
+            context: text,
+            model: reply.assignment.and_then(|worker| worker.escalation).map(model_keys).unwrap_or_default(),
+            send_back: reply.send_back,
+            output,
+        };
+        serde_json::to_value(answer).ok()
+    }
 }
 
-fn escalation(hook: &Hook, worker: &Worker) -> Map<String, Value> {
-    let escalation = &hook.settings.escalation;
+fn model_keys(escalation: Escalation) -> Map<String, Value> {
     let (provider, model) = escalation.model.as_deref().and_then(|model| model.split_once('/')).unzip();
     let keys = [("providerID", provider), ("modelID", model), ("variant", escalation.effort.as_deref())];
-    let keys = keys.into_iter().filter(|_| worker.round.as_ref().is_some_and(Round::is_escalated));
-    keys.filter_map(|(key, value)| Some((key.to_owned(), value?.into()))).collect()
+    keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.into()))).collect()
 }
 
-fn call(event: &Value) -> Call {
-    let argument = |name: &str| event["args"][name].as_str().unwrap_or_default();
-    let mut cwd = Path::new(field(event, "/directory")).to_owned();
-    let action = match field(event, "/tool") {
+fn tool_call(payload: &Value, mut cwd: PathBuf) -> Call {
+    let argument = |name: &str| payload["args"][name].as_str().unwrap_or_default();
+    let action = match field(payload, "/tool") {
         "edit" | "multiedit" | "write" => Action::write(argument("filePath")),
         "apply_patch" | "patch" => Action::Edit(patch::targets(argument("patchText"))),
         "bash" => {
@@ -140,12 +124,11 @@ fn call(event: &Value) -> Call {
             Action::Shell(argument("command").to_owned())
         }
         "grep" | "glob" | "list" => Action::Search(argument("path").to_owned()),
-        "task" => Action::Delegate,
         "read" | "invalid" | "todowrite" | "todoread" | "skill" | "question" | "lsp" | "webfetch"
         | "websearch" => Action::Harmless,
         _ => Action::Unknown,
     };
-    Call { id: field(event, "/call").to_owned(), cwd, action }
+    Call { id: field(payload, "/call").to_owned(), cwd, action }
 }
 
 fn report_in(output: &str) -> &str {
@@ -153,6 +136,12 @@ fn report_in(output: &str) -> &str {
     report.rsplit_once("</task_result>").map_or(report, |(report, _)| report)
 }
 
-fn with_verdict(output: &str, verdict: &str) -> String {
-    format!("{}\n\n{verdict}", disarm(output))
+/// A worker's first message is its packet.
+struct Messages<'a>(&'a Value);
+
+impl Transcripts for Messages<'_> {
+    fn clues(&self, _: usize) -> Option<Clues> {
+        let packet = Some(field(self.0, "/text").to_owned());
+        (field(self.0, "/event") == "message").then(|| Clues { packet, ..Clues::default() })
+    }
 }

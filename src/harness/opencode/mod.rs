@@ -9,7 +9,6 @@ mod usage;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::Value;
 
 use super::launch::Program;
 use super::setup::Setup;
@@ -60,7 +59,11 @@ impl Harness for OpenCode {
         Some(&Self)
     }
 
-    fn answer_hook(&self, payload: &Value) -> Result<Option<Value>> {
-        hook::answer(payload)
+    fn hooks(&self) -> Option<&'static dyn super::hook::Hooks> {
+        Some(&hook::Dialect)
+    }
+
+    fn project_settings(&self) -> &'static [&'static str] {
+        &["opencode.json", "opencode.jsonc", ".opencode/"]
     }
 }

@@ -1,0 +1,91 @@
+//! Tells the rounds and the guard what the installs and the sources say.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::harness::hook::{LOOP, UNATTENDED};
+use crate::harness::install::{self, Installed};
+use crate::harness::setup::{BINARY_BY_NAME, Level, Setup};
+use crate::harness::{self, Harness};
+use crate::round::Engine;
+use crate::rules::bounds::Bounds;
+use crate::rules::scope::Scope;
+use crate::rules::settings::{Settings, role_of};
+use crate::session::{Agent, Capabilities, Guard, Supervision};
+use crate::source::config::Choices;
+use crate::source::{self, Config, Source};
+use crate::store::{Project, log};
+
+/// The project around a folder, with its state in today's format.
+pub fn project_around(folder: &Path) -> Result<Project> {
+    let mut project = Project::around(folder);
+    // A mistake in the file is for the commands that use it to report, and must not stop every hook.
+    let source = source::nearest(folder, &project);
+    project.feature_list =
+        Config::load(source.as_deref(), &harness::catalog()).ok().and_then(|config| config.feature_list);
+    log::start(&project);
+    Ok(project)
+}
+
+pub fn project() -> Result<Project> {
+    project_around(Path::new("."))
+}
+
+/// For a command, which follows the nearest `mwa.toml`.
+pub fn engine() -> Result<Engine> {
+    let project = project()?;
+    let guard = harness::nearest_config(&project)?.guard;
+    let settings = Settings { checks: guard.checks, protected: guard.protected, ..Settings::default() };
+    engine_with(project, settings)
+}
+
+fn engine_with(project: Project, settings: Settings) -> Result<Engine> {
+    let harness_settings = harness::ALL.iter().flat_map(|harness| harness.project_settings());
+    let bounds = Bounds {
+        installed: install::project_files(&project)?,
+        harness_settings: Scope::new(harness_settings.map(|path| path.to_string())),
+        protected: Scope::new(settings.protected.clone()),
+        ..Bounds::of(project.tree.clone(), super::grammar)
+    };
+    Ok(Engine { project, bounds, settings })
+}
+
+/// For a hook, which follows what was recorded at install.
+pub fn guard(
+    harness: &'static dyn Harness,
+    capabilities: Capabilities,
+    folder: &Path,
+    agent: &Agent,
+) -> Result<Guard> {
+    let project = project_around(folder)?;
+    let is_set = |variable: &str| std::env::var_os(variable).is_some_and(|value| value == "1");
+    let settings = settings_for(harness, &project, agent)?;
+    Ok(Guard {
+        engine: engine_with(project, settings)?,
+        harness: harness.name(),
+        capabilities,
+        supervision: if is_set(UNATTENDED) { Supervision::Unattended } else { Supervision::Attended },
+        in_loop: is_set(LOOP),
+    })
+}
+
+/// The project's install, unless only the user's has this agent.
+fn settings_for(harness: &'static dyn Harness, project: &Project, agent: &Agent) -> Result<Settings> {
+    let has_agent = |installed: &Installed| match agent {
+        Agent::Named { name, .. } => installed.record.settings.kind_of(role_of(name)).is_some(),
+        Agent::Manager(_) => true,
+    };
+    let installed = match Installed::in_project(harness, project)? {
+        Some(installed) if has_agent(&installed) => Some(installed),
+        other => Installed::of_user(harness)?.or(other),
+    };
+    Ok(match installed {
+        Some(installed) => installed.settings()?,
+        // The generated files work when copied by hand, too.
+        None => {
+            let source = Source::load(None, &harness::catalog())?;
+            Setup::new(harness, &source, &Choices::default(), Level::User, BINARY_BY_NAME.into()).settings
+        }
+    })
+}

@@ -1,0 +1,57 @@
+//! What holds for every event of a session.
+
+use crate::round::Engine;
+use crate::rules::Decision;
+
+pub struct Guard {
+    pub engine: Engine,
+    pub harness: &'static str,
+    pub capabilities: Capabilities,
+    pub supervision: Supervision,
+    /// Prompts come from `mwa loop`, and so from no person.
+    pub in_loop: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Supervision {
+    Attended,
+    /// What the contract asks for is approved with no prompt.
+    Unattended,
+}
+
+/// How a harness differs from the others, as far as the guard must know.
+#[derive(Clone, Copy, Default)]
+pub struct Capabilities {
+    /// Its sandbox is read-only, so each edit needs the guard's approval, and cannot create a folder.
+    pub edits_need_approval: bool,
+    /// It says nothing when it turns a delegation down itself.
+    pub drops_delegations: bool,
+    /// A manager may write its packets into `.mwa/packets/`.
+    pub packet_files: bool,
+    pub tools: ToolNames,
+}
+
+/// For refusals, which name the tool to use.
+#[derive(Clone, Copy, Default)]
+pub struct ToolNames {
+    pub edit: &'static str,
+    pub resume: &'static str,
+    pub wait: &'static str,
+    /// The argument that names a new worker.
+    pub worker_name: &'static str,
+}
+
+impl Guard {
+    /// The decision on a call that the contract asks for.
+    pub(super) fn routine(&self) -> Decision {
+        match self.supervision {
+            Supervision::Attended => Decision::Pass,
+            Supervision::Unattended => Decision::Approve,
+        }
+    }
+
+    /// The rules say what could be approved; only an unattended run does so.
+    pub(super) fn supervised(&self, decision: Decision) -> Decision {
+        if decision == Decision::Approve { self.routine() } else { decision }
+    }
+}

@@ -1,0 +1,20 @@
+//! What happens in a manager's session, for every harness: an [`Event`] in, a [`Reply`] out.
+
+mod delegation;
+mod event;
+mod guard;
+mod handle;
+mod manager;
+mod packet_files;
+mod reply;
+#[cfg(test)]
+mod tests;
+mod worker;
+
+pub use event::{
+    Agent, CallEnd, Clues, Delegation, DelegationEnd, Event, Message, NoTranscripts, Occasion, Prompt,
+    Recipient, Transcripts,
+};
+pub use guard::{Capabilities, Guard, Supervision, ToolNames};
+pub use handle::{fail_closed, handle};
+pub use reply::{Assignment, Reply};
