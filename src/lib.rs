@@ -2,6 +2,7 @@
 
 mod autopilot;
 mod cli;
+mod cost;
 mod features;
 #[cfg(fuzzing)]
 pub mod fuzzing;

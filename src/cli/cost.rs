@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Outcome, output};
-use crate::harness::usage::{Amount, Report};
+use crate::cost::{Amount, Estimate, Line, Report, Saving};
 use crate::harness::{self, Harness};
 use crate::store::Project;
 use crate::sys::text::one_line;
@@ -32,11 +32,18 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
     moment.ok_or("write a date (2026-01-31), a timestamp (2026-01-31T09:00Z) or a span (30m, 2h, 7d)")
 }
 
-/// All the tokens at the price of the manager's model, which is one per harness.
 #[derive(Serialize)]
-struct Estimate<'a> {
-    models: Vec<&'a str>,
-    cost: f64,
+struct ManagerRequests {
+    requests: u64,
+    tasks: u64,
+    per_task: Option<f64>,
+}
+
+impl ManagerRequests {
+    fn of(report: &Report) -> Self {
+        let (requests, tasks) = (report.manager_requests(), report.tasks());
+        Self { requests, tasks, per_task: (tasks > 0).then(|| requests as f64 / tasks as f64) }
+    }
 }
 
 #[derive(Serialize)]
@@ -60,59 +67,56 @@ impl Retries {
 
 pub fn run(Args { harness: only, since }: Args, json: bool) -> Result<Outcome> {
     let project = Project::here()?;
-    // A fault in mwa.toml is not one harness's.
-    harness::nearest_config(&project)?;
-    let (mut reports, mut warnings) = (Vec::new(), Vec::new());
-    match only {
-        Some(harness) => reports.push(Report::read(harness, &project, since)?),
-        None => {
-            for harness in harness::ALL.iter().filter(|harness| harness.meter().is_some()) {
-                match Report::read(*harness, &project, since) {
-                    Ok(report) => reports.push(report),
-                    Err(error) => warnings.push(format!("{} is left out: {error:#}", harness.name())),
-                }
-            }
-        }
-    }
-    warnings.extend(reports.iter().flat_map(|report| report.warnings.clone()));
-    let other_sessions: u64 = reports.iter().map(|report| report.other_sessions).sum();
-    let skipped_rows: u64 = reports.iter().map(|report| report.skipped_rows).sum();
-    reports.retain(|report| !report.lines.is_empty());
-
-    let total: Amount = reports.iter().map(Report::total).sum();
-    let retries = Retries::new(reports.iter().map(|report| report.retries).sum(), &total);
-    let estimates: Option<Vec<_>> = reports.iter().map(|report| report.on_managers_model(&project)).collect();
-    let estimate = estimates.filter(|all| !all.is_empty()).map(|all| Estimate {
-        models: all.iter().map(|(model, _)| *model).collect(),
-        cost: all.iter().map(|(_, cost)| cost).sum(),
-    });
+    let report = match only {
+        Some(harness) => Report::read(harness, &project, since)?,
+        None => Report::read_all(&project, since)?,
+    };
+    let (lines, total, manager) = (report.lines(), report.total(), ManagerRequests::of(&report));
+    let warnings = [report.left_out.clone(), report.wrong_models(&project)].concat();
+    let retries = Retries::new(report.retries(), &total);
+    let estimate = Estimate::of(&report, &project);
+    let saving = estimate.as_ref().and_then(|estimate| estimate.saving(&report));
 
     if json {
         output::json(&json!({
-            "roles": reports.iter().flat_map(|report| &report.lines).collect::<Vec<_>>(),
+            "roles": lines,
             "total": total,
             "estimate_on_manager_model": estimate,
+            "saving": saving,
+            "manager_requests": manager,
             "retries": retries,
             "since": since,
-            "other_sessions": other_sessions,
-            "skipped_rows": skipped_rows,
+            "other_sessions": report.other_sessions,
+            "skipped_rows": report.skipped_rows,
             "warnings": warnings,
         }));
     } else {
-        if reports.is_empty() {
+        if lines.is_empty() {
             let period = since.map(|since| format!(" since {since:.0}")).unwrap_or_default();
             output::message(format_args!("No usage by mwa's roles is recorded for this project{period}."));
         } else {
-            output::result(table(&reports, &total));
-            print_comparisons(estimate, &retries);
+            output::result(format_args!("{}\n", table(&lines, &total)));
+            match manager.per_task {
+                Some(per_task) => {
+                    print_estimate(estimate, saving);
+                    output::result(format_args!(
+                        "The manager's requests per task: {per_task:.1} ({} for {}).",
+                        grouped(manager.requests),
+                        grouped(manager.tasks)
+                    ));
+                    let Retries { share, share_of, .. } = retries;
+                    output::result(format_args!("Retries: {:.0}% of the {share_of}.", share * 100.0));
+                }
+                None => output::result("No worker has run, so there is no estimate to compare with."),
+            }
         }
-        print_omissions(&total, other_sessions, skipped_rows);
+        print_omissions(&total, report.other_sessions, report.skipped_rows);
     }
     warnings.iter().for_each(output::warning);
     Ok(Outcome::Holds)
 }
 
-fn table(reports: &[Report], total: &Amount) -> String {
+fn table(lines: &[Line], total: &Amount) -> String {
     let row = |names: [&str; 3], amount: &Amount| {
         let counts = [amount.tokens.input, amount.tokens.cached, amount.tokens.output].map(grouped);
         let cost = match amount.cost {
@@ -124,8 +128,7 @@ fn table(reports: &[Report], total: &Amount) -> String {
     };
     let heading = ["harness", "role", "model", "input", "cached", "output", "cost"];
     let mut rows = vec![heading.map(String::from).to_vec()];
-    let lines = reports.iter().flat_map(|report| &report.lines);
-    rows.extend(lines.map(|line| row([line.harness, &line.role, &line.model], &line.amount)));
+    rows.extend(lines.iter().map(|line| row([line.harness, line.role, line.model], &line.amount)));
     rows.push(row(["total", "", ""], total));
 
     let cell = |(column, text): (usize, &String)| {
@@ -136,16 +139,27 @@ fn table(reports: &[Report], total: &Amount) -> String {
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-fn print_comparisons(estimate: Option<Estimate>, Retries { share, share_of, .. }: &Retries) {
-    output::result(match estimate {
-        Some(Estimate { models, cost }) => format!(
-            "\nEstimate: the same tokens on the manager's model ({}) would cost {}.",
-            one_line(&models.join(", "), 200),
-            dollars(cost)
-        ),
-        None => "\nNo estimate on the manager's model: the records give it no known price.".into(),
+fn print_estimate(estimate: Option<Estimate>, saving: Option<Saving>) {
+    let Some(Estimate { models, cost_low, cost }) = estimate else {
+        return output::result("No estimate on the manager's model: the records give it no known price.");
+    };
+    output::result(format_args!(
+        "Estimate: the manager's model ({}) alone would have cost from {} to {}.",
+        one_line(&models.join(", "), 200),
+        dollars(cost_low),
+        dollars(cost)
+    ));
+    let outcome = |amount: f64| match amount {
+        0.0 => "no difference".into(),
+        ..0.0 => format!("a loss of {}", dollars(-amount)),
+        _ => format!("a saving of {}", dollars(amount)),
+    };
+    output::result(match saving {
+        Some(Saving { low, high }) => {
+            format!("The pair's result lies between {} and {}.", outcome(low), outcome(high))
+        }
+        None => "The pair's result is unknown, as one of its models has no known price.".into(),
     });
-    output::result(format_args!("Retries: {:.0}% of the {share_of}.", share * 100.0));
 }
 
 fn print_omissions(total: &Amount, other_sessions: u64, skipped_rows: u64) {

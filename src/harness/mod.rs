@@ -9,6 +9,7 @@ pub mod install;
 pub mod launch;
 mod opencode;
 mod payload;
+pub mod provider_fault;
 pub mod setup;
 pub mod usage;
 

@@ -1,37 +1,35 @@
-//! What the pair used, read from a harness's own records: the neutral record and its sums.
+//! A harness's own usage records, in no harness's dialect.
 
-mod report;
 pub mod rows;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::iter::Sum;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::AddAssign;
 use std::path::Path;
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
 use serde::Serialize;
 
-use super::Harness;
-use crate::rules::settings::Settings;
+use super::provider_fault::fault::ProviderFault;
 use crate::source::config::Price;
-use crate::store::Project;
-use crate::store::round::Round;
 use crate::sys::worktree::resolve;
-pub use report::{Report, unpriced_models};
+
+/// The agent or profile under which a mixed pair's worker runs, as its harness's main thread.
+pub const HEADLESS_WORKER: &str = "mwa-worker";
 
 /// How one harness records usage and names models.
 pub trait Meter {
-    /// Gives `tally` each model response of its project, once.
-    fn read(&self, tally: &mut Tally) -> Result<()>;
+    /// Gives `sink` each response of the project once. It may include some from before the period.
+    fn read(&self, query: &Query, sink: &mut dyn Sink) -> Result<()>;
 
     /// Whether `name`, as a person would write it, means the model that the records call `id`.
     fn means(&self, name: &str, id: &str) -> bool {
         name.eq_ignore_ascii_case(id)
     }
 
-    /// The harness's own price list, by model id.
-    fn prices(&self, _project: &Project) -> Result<BTreeMap<String, Price>> {
+    /// The harness's own price list, by model id. This may start the harness.
+    fn prices(&self, _root: &Path) -> Result<BTreeMap<String, Price>> {
         Ok(BTreeMap::new())
     }
 
@@ -39,6 +37,78 @@ pub trait Meter {
     fn bills(&self, _name: &str) -> bool {
         false
     }
+
+    /// For a harness that records money only at a session's end: the flags that end a headless one at this cost.
+    fn budget_flags(&self, _dollars: f64) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// Which records are wanted.
+pub struct Query<'a> {
+    pub root: &'a Path,
+    pub since: Timestamp,
+    /// The names of the managers' roles.
+    pub managers: Vec<&'a str>,
+    /// The sessions that opened a round.
+    pub delegating: &'a HashSet<String>,
+}
+
+impl Query<'_> {
+    /// Whether a session that started in `folder` is this project's. A repository inside it is another.
+    pub fn covers(&self, folder: &Path) -> bool {
+        let folder = resolve(folder);
+        let mut below_root = folder.ancestors().take_while(|above| *above != self.root);
+        folder.starts_with(self.root) && !below_root.any(|above| above.join(".git").exists())
+    }
+
+    /// Whether nothing was written to this file in the period.
+    pub fn predates(&self, file: &Path) -> bool {
+        let modified = file.metadata().and_then(|found| found.modified());
+        modified.is_ok_and(|time| Timestamp::try_from(time).is_ok_and(|time| time < self.since))
+    }
+}
+
+pub trait Sink {
+    fn response(&mut self, response: &Response);
+
+    /// A request that the provider did not answer.
+    fn fault(&mut self, request: &Response, fault: ProviderFault);
+
+    /// Follows the responses of its session.
+    fn bill(&mut self, bill: &Bill);
+
+    /// Rows that were torn, or of an unknown shape.
+    fn skipped(&mut self, rows: u64);
+}
+
+/// The answer to one request.
+pub struct Response<'a> {
+    /// The session that a person or mwa started.
+    pub session: &'a str,
+    /// A subagent's id, or the session's own for its main thread.
+    pub thread: &'a str,
+    /// The agent's name in the harness, or nothing.
+    pub agent: &'a str,
+    pub model: &'a str,
+    pub time: Timestamp,
+    pub tokens: Tokens,
+    /// The harness's figure in US dollars, where 0 stands for a model that it has no price for.
+    pub cost: Option<f64>,
+}
+
+impl Response<'_> {
+    pub fn local_time(&self) -> ZonedDateTime {
+        self.time.to_zoned_datetime(TimeZone::system())
+    }
+}
+
+/// A session's total on one model. It includes subagents, and whatever a fork inherited.
+pub struct Bill<'a> {
+    pub session: &'a str,
+    pub model: &'a str,
+    pub tokens: Tokens,
+    pub cost: f64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -54,30 +124,14 @@ pub struct Tokens {
     /// The part of `input` that was written to the cache.
     #[serde(rename = "cache_write_tokens")]
     pub cache_write: u64,
+    /// The part of `cache_write` that is kept for an hour, which costs more.
+    #[serde(rename = "cache_write_1h_tokens")]
+    pub cache_write_1h: u64,
 }
 
 impl Tokens {
-    /// Roughly what the kinds cost relative to each other. It divides a known amount, and is no price.
-    const WEIGHTS: Price = Price { input: 1.0, cached: 0.1, output: 5.0, cache_write: Some(1.25) };
-
     pub fn count(self) -> u64 {
         self.input.saturating_add(self.cached).saturating_add(self.output)
-    }
-
-    /// US dollars at this price.
-    fn at(self, price: &Price) -> f64 {
-        let parts = [
-            (self.input.saturating_sub(self.cache_write), price.input),
-            (self.cache_write, price.cache_write.unwrap_or(price.input)),
-            (self.cached, price.cached),
-            (self.output, price.output),
-        ];
-        parts.iter().map(|&(count, each)| count as f64 * each).sum::<f64>() / 1e6
-    }
-
-    /// What these tokens cost, given that `whole` cost `dollars` on the same model.
-    pub fn share_of(self, whole: Self, dollars: f64) -> Option<f64> {
-        (whole.count() > 0).then(|| dollars * self.at(&Self::WEIGHTS) / whole.at(&Self::WEIGHTS))
     }
 }
 
@@ -87,145 +141,6 @@ impl AddAssign for Tokens {
         self.cached = self.cached.saturating_add(more.cached);
         self.output = self.output.saturating_add(more.output);
         self.cache_write = self.cache_write.saturating_add(more.cache_write);
-    }
-}
-
-/// Tokens, and the money for those of them that have a price.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Amount {
-    #[serde(flatten)]
-    pub tokens: Tokens,
-    /// US dollars; `None` if no token has a price.
-    pub cost: Option<f64>,
-    /// The tokens that `cost` leaves out.
-    pub unpriced_tokens: u64,
-}
-
-impl Amount {
-    fn new(tokens: Tokens, cost: Option<f64>) -> Self {
-        Self { tokens, cost, unpriced_tokens: if cost.is_some() { 0 } else { tokens.count() } }
-    }
-
-    /// The cost, if it covers every token.
-    pub fn whole_cost(&self) -> Option<f64> {
-        (self.unpriced_tokens == 0).then_some(self.cost.unwrap_or(0.0))
-    }
-}
-
-impl AddAssign for Amount {
-    fn add_assign(&mut self, more: Self) {
-        self.tokens += more.tokens;
-        self.cost = self.cost.into_iter().chain(more.cost).reduce(|a, b| a + b);
-        self.unpriced_tokens = self.unpriced_tokens.saturating_add(more.unpriced_tokens);
-    }
-}
-
-impl Sum for Amount {
-    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
-        let mut total = Self::default();
-        amounts.for_each(|amount| total += amount);
-        total
-    }
-}
-
-/// One model response, or several from one turn.
-pub struct Response<'a> {
-    /// The agent's name in the harness.
-    pub agent: &'a str,
-    /// As in [`crate::store::round::Origin`].
-    pub thread: &'a str,
-    pub model: &'a str,
-    pub time: Timestamp,
-}
-
-/// What responses are summed by.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Account {
-    role: String,
-    pub model: String,
-    retry: bool,
-    escalated: bool,
-}
-
-struct Attempt {
-    started: Timestamp,
-    role: String,
-    retry: bool,
-    escalated: bool,
-}
-
-/// The sums for one harness. They grow with roles and models, not with responses.
-pub struct Tally<'a> {
-    pub project: &'a Project,
-    pub settings: &'a Settings,
-    pub since: Timestamp,
-    /// This project's sessions in which none of mwa's roles spoke.
-    pub other_sessions: u64,
-    pub skipped_rows: u64,
-    /// By worker's thread, oldest first.
-    attempts: HashMap<String, Vec<Attempt>>,
-    /// The managers' sessions that opened a round.
-    delegating: HashSet<String>,
-    sums: BTreeMap<Account, Amount>,
-}
-
-impl<'a> Tally<'a> {
-    fn new(harness: &dyn Harness, project: &'a Project, settings: &'a Settings, since: Timestamp) -> Self {
-        let (attempts, delegating, sums) = Default::default();
-        let mut tally =
-            Self { project, settings, since, other_sessions: 0, skipped_rows: 0, attempts, delegating, sums };
-        for id in Round::all_ids(project) {
-            let Ok(round) = Round::load(project, id) else {
-                tally.skipped_rows += 1;
-                continue;
-            };
-            let (started, retry, escalated) = (round.started, round.attempt > 1, round.is_escalated());
-            if let Some(origin) = round.origin.filter(|origin| origin.harness == harness.name())
-                && let Some(thread) = origin.thread
-            {
-                let attempt = Attempt { started, role: origin.role, retry, escalated };
-                tally.attempts.entry(thread).or_default().push(attempt);
-                tally.delegating.insert(origin.session);
-            }
-        }
-        tally
-    }
-
-    pub fn has_delegated(&self, session: &str) -> bool {
-        self.delegating.contains(session)
-    }
-
-    /// Whether a session that started in `folder` is this project's. A repository inside it is another.
-    pub fn covers(&self, folder: &Path) -> bool {
-        let (folder, root) = (resolve(folder), self.project.root());
-        folder.starts_with(root)
-            && !folder.ancestors().take_while(|above| *above != root).any(|above| above.join(".git").exists())
-    }
-
-    /// Whether nothing was written to this file in the period.
-    pub fn predates(&self, file: &Path) -> bool {
-        let modified = file.metadata().and_then(|found| found.modified());
-        modified.is_ok_and(|time| Timestamp::try_from(time).is_ok_and(|time| time < self.since))
-    }
-
-    /// `None` unless one of mwa's roles gave the response, in the period.
-    pub fn account(&self, response: &Response) -> Option<Account> {
-        let attempts = self.attempts.get(response.thread).map_or(&[][..], Vec::as_slice);
-        let attempt = attempts.iter().rfind(|attempt| attempt.started <= response.time);
-        let role = attempt.map_or(response.agent, |attempt| &attempt.role);
-        let is_ours = attempt.is_some() || self.settings.agents.contains_key(role);
-        (is_ours && response.time >= self.since).then(|| Account {
-            role: role.to_owned(),
-            model: response.model.to_owned(),
-            retry: attempt.is_some_and(|attempt| attempt.retry),
-            escalated: attempt.is_some_and(|attempt| attempt.escalated),
-        })
-    }
-
-    /// `cost` is the harness's figure, where 0 stands for a model that it has no price for.
-    pub fn add(&mut self, account: Account, tokens: Tokens, cost: Option<f64>) {
-        if tokens.count() > 0 {
-            *self.sums.entry(account).or_default() += Amount::new(tokens, cost.filter(|&cost| cost > 0.0));
-        }
+        self.cache_write_1h = self.cache_write_1h.saturating_add(more.cache_write_1h);
     }
 }

@@ -4,10 +4,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::hook::Session;
 use crate::support::Sandbox;
 
 const OPUS: &str = "claude-opus-5-6";
 const HAIKU: &str = "claude-haiku-5-5";
+const DATABASE: &str = ".local/share/opencode/opencode.db";
 const TIME: &str = "2026-03-02T10:00:00Z";
 
 fn installed(harness: &str, flags: &[&str]) -> Sandbox {
@@ -83,7 +85,9 @@ claude-code  project-manager  claude-opus-5-6   1,200   5,000     100    $0.29
 claude-code  worker           claude-haiku-5-5  1,200   5,000     100  $0.0270
 total                                           2,400  10,000     200    $0.32
 
-Estimate: the same tokens on the manager's model (claude-opus-5-6) would cost $0.58.
+Estimate: the manager's model (claude-opus-5-6) alone would have cost from $0.39 to $0.58.
+The pair's result lies between a saving of $0.0730 and a saving of $0.26.
+The manager's requests per task: 1.0 (1 for 1).
 Retries: 0% of the cost.
 ";
     assert_eq!((outcome.stdout.as_str(), outcome.stderr.as_str()), (expected, ""));
@@ -143,7 +147,12 @@ fn money_is_the_harnesss_own_figure_or_unknown() {
     manager(&sandbox, "billed", &[message("4", OPUS, 100), bill(OPUS, 0.25), bill(OPUS, 0.5)]);
     let total = &cost(&sandbox, &[])["total"];
     assert_eq!((&total["cost"], &total["unpriced_tokens"]), (&0.5.into(), &(3 * 6300).into()));
-    sandbox.mwa(&["cost"]).stdout_has("over $0.50").stdout_has("of the tokens");
+    worker(&sandbox, "running", &[message("5", HAIKU, 100)]);
+    sandbox
+        .mwa(&["cost"])
+        .stdout_has("result is unknown")
+        .stdout_has("over $0.50")
+        .stdout_has("of the tokens");
 }
 
 #[test]
@@ -232,17 +241,198 @@ fn a_codex_manager_is_known_by_its_instructions_and_a_worker_by_its_parent() {
 
 #[test]
 fn a_harness_that_cannot_be_read_is_named() {
-    let mut sandbox = Sandbox::new();
+    let sandbox = Sandbox::new();
     sandbox.mwa(&["cost"]).exits(0).stderr_has("No usage by mwa's roles is recorded for this project.");
     sandbox.mwa(&["cost", "generic"]).exits(2).stderr_has("generic keeps no usage records");
 
-    sandbox.write(sandbox.home.join(".local/share/opencode/opencode.db"), "");
-    sandbox.set_env("PATH", sandbox.root.join("bin"));
-    sandbox.mwa(&["cost", "opencode"]).exits(2).stderr_has("must be on PATH");
+    sandbox.write(sandbox.home.join(DATABASE), "");
+    sandbox.mwa(&["cost", "opencode"]).exits(0).stderr_has("No usage");
+    database(&sandbox, "CREATE TABLE something_new (id)");
+    sandbox.mwa(&["cost", "opencode"]).exits(2).stderr_has("not those of OpenCode 1 or 2");
+    sandbox.write(sandbox.home.join(DATABASE), "no database ".repeat(100));
     sandbox
-        .write_executable(sandbox.root.join("bin/opencode"), "#!/bin/sh\necho no such table >&2; exit 1\n");
-    sandbox.mwa(&["cost"]).exits(0).stderr_has("opencode is left out: `opencode db` failed: no such table");
+        .mwa(&["cost"])
+        .exits(0)
+        .stderr_has("opencode is left out: cannot read")
+        .stderr_has("not a database");
 
     sandbox.write("mwa.toml", "[prices.opus]\ninput = -1\ncached = 0\noutput = 0\n");
     sandbox.mwa(&["cost"]).exits(2).stderr_has("mwa.toml:1");
+}
+
+#[track_caller]
+fn assert_dollars(found: &Value, expected: f64) {
+    assert!(found.as_f64().is_some_and(|found| (found - expected).abs() < 1e-9), "{found} is not {expected}");
+}
+
+#[test]
+fn a_loss_is_shown_as_a_loss() {
+    for (worker_price, low, high, words) in [
+        (10, -0.011, 0.189, "between a loss of $0.0110 and a saving of $0.19."),
+        (1000, -1.199, -0.999, "between a loss of $1.20 and a loss of $1.00."),
+    ] {
+        let sandbox = installed("claude-code", &[]);
+        let prices =
+            "[prices.opus]\ninput = 125\ncached = 10\noutput = 1000\n[prices.haiku]\ncached = 0\noutput = 0";
+        sandbox.write("mwa.toml", format!("{prices}\ninput = {worker_price}\n"));
+        manager(&sandbox, "s", &[message("1", OPUS, 100), message("2", OPUS, 100), message("3", OPUS, 100)]);
+        sandbox.mwa(&["cost"]).stdout_has("No worker has run");
+        assert_eq!(cost(&sandbox, &[])["saving"], Value::Null);
+        worker(&sandbox, "s", &[message("4", HAIKU, 1)]);
+
+        let report = cost(&sandbox, &[]);
+        assert_dollars(&report["saving"]["low"], low);
+        assert_dollars(&report["saving"]["high"], high);
+        assert_eq!(report["manager_requests"], json!({"requests": 3, "tasks": 1, "per_task": 3.0}));
+        sandbox.mwa(&["cost"]).stdout_has(words);
+    }
+}
+
+#[test]
+fn cache_writes_that_last_an_hour_cost_twice_the_input() {
+    let sandbox = installed("claude-code", &[]);
+    let mut written = message("1", OPUS, 0);
+    written["message"]["usage"] = json!({
+        "input_tokens": 0, "output_tokens": 0, "cache_creation_input_tokens": 3_000_000,
+        "cache_creation": {"ephemeral_1h_input_tokens": 1_000_000, "ephemeral_5m_input_tokens": 2_000_000},
+    });
+    let total =
+        json!({"inputTokens": 0, "outputTokens": 0, "cacheCreationInputTokens": 3_000_000, "costUSD": 7});
+    manager(&sandbox, "s", &[written, json!({"type": "cost-state", "modelUsage": {OPUS: total}})]);
+    assert_dollars(&cost(&sandbox, &[])["total"]["cost"], 7.0);
+
+    sandbox.write("mwa.toml", "[prices.opus]\ninput = 5\ncached = 0.5\noutput = 25\ncache_write = 6.25\n");
+    assert_dollars(&cost(&sandbox, &[])["total"]["cost"], 10.0 + 2.0 * 6.25);
+}
+
+fn rollout(sandbox: &Sandbox, id: &str, mut meta: Value, rows: &[Value]) {
+    (meta["id"], meta["cwd"]) = (id.into(), json!(sandbox.project));
+    let path = format!(".codex/sessions/2026/03/02/rollout-2026-03-02T10-00-00-{id}.jsonl");
+    write_rows(sandbox, &path, &[&[json!({"type": "session_meta", "payload": meta})], rows].concat());
+}
+
+fn usage_record(model: &str, output: u64) -> Value {
+    let payload = json!({"model": model, "usage": {"input_tokens": 100, "output_tokens": output}});
+    json!({"type": "token_usage_record", "timestamp": jiff::Timestamp::now(), "payload": payload})
+}
+
+#[test]
+fn an_older_codexs_token_counts_are_counted_once() {
+    let sandbox = installed("codex", &[]);
+    let role: toml::Table = sandbox.read(sandbox.home.join(".codex/mwa/initializer.toml")).parse().unwrap();
+    let content = json!([{"text": role["developer_instructions"]}]);
+    let told = json!({"type": "response_item", "payload": {"role": "developer", "content": content}});
+    let turn = |model: &str| json!({"type": "turn_context", "payload": {"model": model}});
+    let event = |info: Value| json!({"type": "event_msg", "timestamp": TIME, "payload": {"type": "token_count", "info": info}});
+    let usage =
+        |n: u64| json!({"input_tokens": 100 * n, "cached_input_tokens": 40 * n, "output_tokens": 10 * n});
+    let count = |n: u64| event(json!({"total_token_usage": usage(n), "last_token_usage": usage(1)}));
+    let old = [told, turn("a"), event(Value::Null), count(1), count(1), count(2)];
+    let total_alone = [turn("b"), event(json!({"total_token_usage": usage(5)}))];
+    let upgraded = [turn("c"), count(6), usage_record("c", 7), count(7)];
+    rollout(&sandbox, "1", json!({}), &[&old[..], &total_alone, &upgraded].concat());
+    rollout(&sandbox, "2", json!({"forked_from_id": "1"}), &[&old[..], &[turn("d"), count(3)]].concat());
+    rollout(&sandbox, "3", json!({"parent_thread_id": "1", "agent_role": "worker"}), &[turn("e"), count(1)]);
+    rollout(&sandbox, "4", json!({}), &[count(1)]);
+
+    let report = cost(&sandbox, &[]);
+    let managers =
+        ["a 120 80 20", "b 180 120 30", "c 100 0 7", "d 60 40 10"].map(|line| format!("initializer {line}"));
+    assert_eq!(lines(&report), [&managers[..], &["worker e 60 40 10".into()]].concat());
+    assert_eq!(report["skipped_rows"], 1, "a count with no model");
+}
+
+#[test]
+fn a_codex_worker_counts_although_its_parents_rollout_is_older_than_the_period() {
+    let sandbox = installed("codex", &[]);
+    let role: toml::Table = sandbox.read(sandbox.home.join(".codex/mwa/initializer.toml")).parse().unwrap();
+    let payload = json!({"role": "developer", "content": [{"text": role["developer_instructions"]}]});
+    rollout(&sandbox, "1", json!({}), &[json!({"type": "response_item", "payload": payload})]);
+    let parent = sandbox.home.join(".codex/sessions/2026/03/02/rollout-2026-03-02T10-00-00-1.jsonl");
+    std::fs::File::open(parent).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    for (id, parent) in [("2", "1"), ("3", "4"), ("4", "3")] {
+        let meta = json!({"parent_thread_id": parent, "agent_role": "worker"});
+        rollout(&sandbox, id, meta, &[usage_record("cheap", 1)]);
+    }
+    assert_eq!(lines(&cost(&sandbox, &["--since", "1h"])), ["worker cheap 100 0 1"]);
+}
+
+fn database(sandbox: &Sandbox, sql: &str) {
+    let file = sandbox.home.join(DATABASE);
+    std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+    let sql = sql.replace("PROJECT", sandbox.project.to_str().unwrap());
+    rusqlite::Connection::open(file).unwrap().execute_batch(&format!("BEGIN; {sql}; COMMIT")).unwrap();
+}
+
+const BOTH_VERSIONS: &str = include_str!("../fixtures/opencode-usage.sql");
+
+#[test]
+fn opencodes_two_versions_count_each_request_once() {
+    let later_on_1 = "INSERT INTO message SELECT 'new', session_id, time_created, data FROM message
+        WHERE data ->> 'modelID' = 'cheap'";
+    let compacted = "INSERT INTO session_message SELECT 'new', session_id, 'compaction', time_created,
+        json_remove(data, '$.agent') FROM session_message WHERE data LIKE '%cheap%' ORDER BY 4 DESC LIMIT 1";
+    for (change, managers, workers, skipped) in [
+        ("", 6, 3, 0),
+        ("DROP TABLE message; DROP TABLE session", 6, 3, 0),
+        ("DROP TABLE session_message; DROP TABLE session_v2", 2, 1, 0),
+        (later_on_1, 6, 4, 0),
+        (compacted, 6, 4, 0),
+        ("UPDATE message SET data = '{\"role' WHERE data ->> 'modelID' = 'cheap'", 6, 2, 1),
+        ("UPDATE session_v2 SET directory = 'PROJECT-2'", 2, 1, 0),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("mwa.toml", "[prices.strong]\ninput = 20\ncached = 5\noutput = 100\n");
+        database(&sandbox, &format!("{BOTH_VERSIONS} {change}"));
+
+        let before = sandbox.snapshot();
+        let report = cost(&sandbox, &["opencode"]);
+        let line = |name: &str, n: u32| format!("{name} {} {} {}", 800 * n, 200 * n, 100 * n);
+        let expected = [line("project-manager mock/strong", managers), line("worker mock/cheap", workers)];
+        assert_eq!((lines(&report), &report["skipped_rows"]), (expected.into(), &skipped.into()), "{change}");
+        assert_dollars(&report["roles"][1]["cost"], 0.0027 * f64::from(workers));
+        assert_eq!(sandbox.snapshot(), before);
+    }
+}
+
+#[test]
+fn a_mixed_pairs_worker_counts_as_the_worker_of_its_round() {
+    let hooks = Session::new();
+    let sandbox = &hooks.0;
+    for thread in ["on-codex", "on-opencode"] {
+        hooks.delegate(thread, "TASK: Make a good\nAllowed Files: a.txt\nVerify Command: sh check.sh");
+        hooks.attempt(thread, 1);
+        hooks.stop(thread, "STATUS: DONE\nFiles changed: a.txt\nVerify: sh check.sh -> exit 1");
+    }
+    sandbox.write("mwa.toml", format!("{PRICES}[prices.cheap]\ninput = 10\ncached = 0\noutput = 0\n"));
+    manager(sandbox, "session", &[message("1", OPUS, 100), message("2", OPUS, 100)]);
+    rollout(sandbox, "on-codex", json!({}), &[usage_record("cheap", 1)]);
+    let now = jiff::Timestamp::now().as_millisecond();
+    let worker = "parent_id IS NOT NULL AND id NOT IN (SELECT id FROM session)";
+    database(
+        sandbox,
+        &format!(
+            "{BOTH_VERSIONS}
+            UPDATE session_message SET session_id = 'on-opencode', time_created = {now},
+                data = json_set(data, '$.agent', 'mwa-worker')
+                WHERE session_id IN (SELECT id FROM session_v2 WHERE {worker});
+            UPDATE session_v2 SET id = 'on-opencode', parent_id = NULL, time_created = 0 WHERE {worker}"
+        ),
+    );
+
+    // OpenCode's own pair is not this manager's.
+    let report = cost(sandbox, &["claude-code"]);
+    let managers = "project-manager claude-opus-5-6 2400 10000 200";
+    assert_eq!(lines(&report), [managers, "worker cheap 100 0 1", "worker mock/cheap 1600 400 200"]);
+    assert_dollars(&report["total"]["cost"], 0.58 + 0.001 + 0.016);
+    assert_dollars(&report["retries"]["cost"], 0.016);
+    assert_dollars(&report["saving"]["low"], 0.201 - 0.017);
+    assert_eq!(report["manager_requests"], json!({"requests": 2, "tasks": 1, "per_task": 2.0}));
+    sandbox
+        .mwa(&["cost", "claude-code"])
+        .stderr_has("ran on cheap, but its own model is haiku; run `mwa doctor claude-code`");
+
+    // Its name is enough, if the round is gone.
+    session(sandbox, "headless", Some("mwa-worker"), &sandbox.project, &[message("3", HAIKU, 5)]);
+    assert_eq!(lines(&cost(sandbox, &["claude-code"]))[1], "worker claude-haiku-5-5 1200 5000 5");
 }

@@ -56,6 +56,8 @@ fn totals_equal_the_servers_through_a_whole_ladder(lab: Lab) {
     assert!(roles[1..].iter().all(|line| line["role"] == "worker"), "{report:#}");
     assert_eq!((&report["warnings"], &report["skipped_rows"]), (&serde_json::json!([]), &0.into()));
 
+    assert_eq!(report["manager_requests"]["tasks"], 1);
+
     // The server's nth answer has 1000 + 7n input tokens and 50 + n output tokens.
     let Usage { input, output, .. } = usage(&report["retries"]);
     let requests = first.requests().into_iter();
@@ -72,6 +74,9 @@ fn totals_equal_the_servers_through_a_whole_ladder(lab: Lab) {
                 assert_dollars(&line["cost"], at(price, usage(line)));
             }
             assert_dollars(&report["estimate_on_manager_model"]["cost"], at(10.0, total));
+            let output = Usage { output: total.output - usage(&roles[0]).output, ..Usage::default() };
+            let workers = at(1.0, usage(&roles[1])) + at(3.0, usage(&roles[2]));
+            assert_dollars(&report["saving"]["low"], at(10.0, output) - workers);
         }
         Harness::ClaudeCode => assert_dollars(&report["total"]["cost"], billed_by_claude_code(&lab)),
         Harness::Codex | Harness::CodexV1 => assert!(report["total"]["cost"].is_null()),
@@ -90,8 +95,13 @@ fn billed_by_claude_code(lab: &Lab) -> f64 {
 /// Continues the manager's session, or a fork of it.
 fn go_on(lab: &Lab, fork: bool) {
     if lab.name == "codex" {
-        let round: Value = serde_json::from_str(&lab.read(".mwa/state/rounds/1.json")).unwrap();
-        let session = round["origin"]["session"].as_str().unwrap();
+        // Thread ids rise with time, so the manager's is the lowest.
+        let files = walkdir::WalkDir::new(lab.home.join(".codex/sessions")).into_iter().map(Result::unwrap);
+        let id = |file: walkdir::DirEntry| {
+            let name = file.file_name().to_str()?.strip_suffix(".jsonl")?;
+            Some(name["rollout-2000-01-01T00-00-00-".len()..].to_owned())
+        };
+        let session = &files.filter_map(id).min().unwrap();
         let args = ["exec", "-p", "mwa", if fork { "fork" } else { "resume" }, session, "Go"];
         lab.finish(lab.start("codex", &args)).exits(0);
     } else {

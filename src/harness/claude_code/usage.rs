@@ -8,12 +8,12 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::ClaudeCode;
 use super::escalation::ALIASES;
+use super::{ClaudeCode, provider_fault};
 use crate::harness::hook::field;
 use crate::harness::setup::role_of;
 use crate::harness::usage::rows::{self, Rows, Seen};
-use crate::harness::usage::{Account, Meter, Response, Tally, Tokens};
+use crate::harness::usage::{Bill, Meter, Query, Response, Sink, Tokens};
 use crate::harness::{Harness, home};
 
 /// Each content block repeats its message's usage, and only the last has the final count. They come
@@ -29,8 +29,9 @@ struct Row {
     message: Option<Message>,
     agent_setting: Option<String>,
     attribution_agent: Option<String>,
-    model_usage: Option<BTreeMap<String, Bill>>,
+    model_usage: Option<BTreeMap<String, Total>>,
     has_unknown_model_cost: Option<bool>,
+    is_api_error_message: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -50,58 +51,67 @@ struct Usage {
     cache_read_input_tokens: Option<u64>,
     #[serde(alias = "cacheCreationInputTokens")]
     cache_creation_input_tokens: Option<u64>,
+    cache_creation: Option<CacheWrites>,
+}
+
+#[derive(Deserialize)]
+struct CacheWrites {
+    ephemeral_1h_input_tokens: Option<u64>,
 }
 
 impl Usage {
     fn tokens(&self) -> Tokens {
-        let cache_write = self.cache_creation_input_tokens.unwrap_or(0);
+        let cache_write_1h =
+            self.cache_creation.as_ref().and_then(|writes| writes.ephemeral_1h_input_tokens).unwrap_or(0);
+        let cache_write = self.cache_creation_input_tokens.unwrap_or(0).max(cache_write_1h);
         let cached = self.cache_read_input_tokens.unwrap_or(0);
         let input = self.input_tokens.saturating_add(cache_write);
-        Tokens { input, cached, output: self.output_tokens, cache_write }
+        Tokens { input, cached, output: self.output_tokens, cache_write, cache_write_1h }
     }
 }
 
-/// A session's total on one model. It includes subagents, and whatever a fork inherited.
+/// A session's total on one model, written when it ends.
 #[derive(Deserialize)]
-struct Bill {
+struct Total {
     #[serde(flatten)]
     usage: Usage,
     #[serde(rename = "costUSD")]
     cost: f64,
 }
 
-#[derive(Default)]
-struct Session {
-    sums: BTreeMap<Account, Tokens>,
-    bills: BTreeMap<String, Bill>,
-    is_active: bool,
-    is_ours: bool,
+/// A message whose usage may still grow.
+struct Open {
+    id: String,
+    agent: String,
+    model: String,
+    time: Timestamp,
+    tokens: Tokens,
 }
 
 impl Meter for ClaudeCode {
-    fn read(&self, tally: &mut Tally) -> Result<()> {
+    fn read(&self, query: &Query, sink: &mut dyn Sink) -> Result<()> {
         let Some(folder) = self.user_folder(&home()?) else { return Ok(()) };
-        let mut transcripts = rows::files(&folder.join("projects"), 2)?;
+        let mut sessions = Vec::new();
+        for main in rows::files(&folder.join("projects"), 2)? {
+            let subagents = rows::files(&main.with_extension("").join("subagents"), usize::MAX)?;
+            let is_old = query.predates(&main) && subagents.iter().all(|file| query.predates(file));
+            if !is_old && started_here(&main, query)? {
+                sessions.push((main, subagents));
+            }
+        }
         // A fork copies its original's rows, which belong to the original.
-        transcripts.sort_by_cached_key(|file| {
-            file.metadata().and_then(|found| found.created().or(found.modified())).ok()
+        sessions.sort_by_cached_key(|(main, _)| {
+            main.metadata().and_then(|found| found.created().or(found.modified())).ok()
         });
         let mut seen = Seen::default();
-        for main in transcripts {
-            let subagents = rows::files(&main.with_extension("").join("subagents"), usize::MAX)?;
-            let files = [vec![main], subagents].concat();
-            if files.iter().all(|file| tally.predates(file)) || !started_here(&files[0], tally)? {
-                continue;
+        for (main, subagents) in sessions {
+            let session = &main.file_stem().unwrap_or_default().to_string_lossy();
+            let totals = read_thread(&main, session, &mut seen, sink)?;
+            for file in &subagents {
+                read_thread(file, session, &mut seen, sink)?;
             }
-            let mut session = Session::default();
-            for file in &files {
-                session.read(file, &mut seen, tally)?;
-            }
-            tally.other_sessions += u64::from(session.is_active && !session.is_ours);
-            for (account, tokens) in session.sums {
-                let bill = session.bills.iter().find(|(name, _)| self.means(name, &account.model));
-                let cost = bill.and_then(|(_, bill)| tokens.share_of(bill.usage.tokens(), bill.cost));
-                tally.add(account, tokens, cost);
+            for (model, Total { usage, cost }) in &totals {
+                sink.bill(&Bill { session, model, tokens: usage.tokens(), cost: *cost });
             }
         }
         Ok(())
@@ -120,6 +130,10 @@ impl Meter for ClaudeCode {
     fn bills(&self, name: &str) -> bool {
         let name = plain(&remapped(&plain(name)).unwrap_or_else(|| name.to_owned()));
         ALIASES.iter().any(|alias| name.contains(alias))
+    }
+
+    fn budget_flags(&self, dollars: f64) -> Vec<String> {
+        vec!["--max-budget-usd".into(), dollars.to_string()]
     }
 }
 
@@ -141,61 +155,65 @@ fn json_file(path: &Path) -> Value {
 }
 
 /// The folder's name cannot tell: `app/web` and `app-web` share one.
-fn started_here(transcript: &Path, tally: &Tally) -> Result<bool> {
+fn started_here(transcript: &Path, query: &Query) -> Result<bool> {
     let mut rows = Rows::open(transcript)?;
     while let Some(row) = rows.read::<Row>()? {
         if let Some(folder) = row.cwd {
-            return Ok(tally.covers(&folder));
+            return Ok(query.covers(&folder));
         }
     }
     Ok(false)
 }
 
-impl Session {
-    fn read(&mut self, file: &Path, seen: &mut Seen, tally: &mut Tally) -> Result<()> {
-        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-        let thread = stem.strip_prefix("agent-");
-        let mut agent = field(&json_file(&file.with_extension("meta.json")), "/agentType").to_owned();
-        let mut open = VecDeque::<(String, Option<Account>, Tokens)>::new();
-        let mut rows = Rows::open(file)?;
-        while let Some(row) = rows.read::<Row>()? {
-            let named = if thread.is_some() { row.attribution_agent } else { row.agent_setting };
-            agent = named.unwrap_or(agent);
-            if row.r#type == "cost-state" {
-                // Claude Code guesses for a model that it does not know, and does not say for which.
-                let is_sure = row.has_unknown_model_cost != Some(true);
-                self.bills = row.model_usage.filter(|_| is_sure).unwrap_or_default();
-            }
-            if row.r#type != "assistant" {
-                continue;
-            }
-            let (Some(Message { id: Some(id), model: Some(model), usage: Some(usage) }), Some(time)) =
-                (row.message, row.timestamp)
-            else {
-                rows.skipped += 1;
-                continue;
-            };
-            let thread = thread.unwrap_or_default();
-            let account = tally.account(&Response { agent: role_of(&agent), thread, model: &model, time });
-            self.is_active |= time >= tally.since;
-            self.is_ours |= account.is_some();
-            if let Some((.., tokens)) = open.iter_mut().rfind(|(known, ..)| *known == id) {
-                *tokens = usage.tokens();
-            } else if seen.insert(&id) {
-                open.push_back((id, account, usage.tokens()));
-                self.close(open.drain(..open.len().saturating_sub(OPEN_MESSAGES)));
-            }
+/// Gives `sink` the file's responses, and returns its latest totals by model.
+fn read_thread(
+    file: &Path,
+    session: &str,
+    seen: &mut Seen,
+    sink: &mut dyn Sink,
+) -> Result<BTreeMap<String, Total>> {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    let subagent = stem.strip_prefix("agent-");
+    let thread = subagent.unwrap_or(session);
+    let close = |Open { agent, model, time, tokens, .. }, sink: &mut dyn Sink| {
+        let agent = role_of(&agent);
+        sink.response(&Response { session, thread, agent, model: &model, time, tokens, cost: None });
+    };
+    let mut agent = field(&json_file(&file.with_extension("meta.json")), "/agentType").to_owned();
+    let (mut open, mut totals) = (VecDeque::<Open>::new(), BTreeMap::new());
+    let mut rows = Rows::open(file)?;
+    while let Some(row) = rows.read::<Row>()? {
+        let named = if subagent.is_some() { row.attribution_agent } else { row.agent_setting };
+        agent = named.unwrap_or(agent);
+        if row.r#type == "cost-state" {
+            // Claude Code guesses for a model that it does not know, and does not say for which.
+            let is_sure = row.has_unknown_model_cost != Some(true);
+            totals = row.model_usage.filter(|_| is_sure).unwrap_or_default();
         }
-        self.close(open);
-        tally.skipped_rows += rows.skipped;
-        Ok(())
-    }
-
-    fn close(&mut self, messages: impl IntoIterator<Item = (String, Option<Account>, Tokens)>) {
-        for (account, tokens) in
-            messages.into_iter().filter_map(|(_, account, tokens)| Some((account?, tokens)))
-        {
-            *self.sums.entry(account).or_default() += tokens;
+        if row.r#type != "assistant" {
+            continue;
+        }
+        let (Some(Message { id: Some(id), model: Some(model), usage: Some(usage) }), Some(time)) =
+            (row.message, row.timestamp)
+        else {
+            rows.skipped += 1;
+            continue;
+        };
+        if row.is_api_error_message == Some(true) {
+            let (agent, tokens) = (role_of(&agent), Tokens::default());
+            let request = Response { session, thread, agent, model: &model, time, tokens, cost: None };
+            let row = serde_json::from_slice(rows.head()).unwrap_or_default();
+            if let Some(fault) = provider_fault::of_message(&row, &request.local_time()) {
+                sink.fault(&request, fault);
+            }
+        } else if let Some(message) = open.iter_mut().rfind(|message| message.id == id) {
+            message.tokens = usage.tokens();
+        } else if seen.insert(&id) {
+            open.push_back(Open { id, agent: agent.clone(), model, time, tokens: usage.tokens() });
+            open.drain(..open.len().saturating_sub(OPEN_MESSAGES)).for_each(|message| close(message, sink));
         }
     }
+    open.into_iter().for_each(|message| close(message, sink));
+    sink.skipped(rows.skipped);
+    Ok(totals)
 }

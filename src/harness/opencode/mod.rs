@@ -4,6 +4,7 @@ mod files;
 mod hook;
 mod launch;
 mod probe;
+pub(super) mod provider_fault;
 mod usage;
 
 use std::path::{Path, PathBuf};

@@ -10,6 +10,8 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
 
+use crate::sys::text;
+
 /// A longer line is parsed as it streams past, which is slower.
 const HEAD: usize = 1 << 20;
 
@@ -60,7 +62,8 @@ impl Rows {
             let length = self.reader.by_ref().take(HEAD as u64).read_until(b'\n', &mut self.head)?;
             let ended = length < HEAD || self.head.ends_with(b"\n");
             let mut rest = RestOfLine { reader: &mut self.reader, ended };
-            let line = self.head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.head).trim_ascii_start();
+            let text = text::lossy(&self.head);
+            let line = text.as_bytes().trim_ascii_start();
             let row = match line {
                 [] if length == 0 => return Ok(None),
                 [] if ended => continue,
