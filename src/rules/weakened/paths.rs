@@ -127,6 +127,12 @@ pub fn is_named_as_test(path: &str) -> bool {
     }
 }
 
+/// The name of the module that a test file is named after.
+pub fn subject(path: &str) -> &str {
+    let stem = stem(path).trim_start_matches("test_");
+    ["_test", "_spec", ".test", ".spec"].iter().find_map(|end| stem.strip_suffix(end)).unwrap_or(stem)
+}
+
 pub fn is_snapshot(path: &str) -> bool {
     among(&extension(path), "snap ambr golden snapshot")
         || name(path).contains(".approved.")
