@@ -7,8 +7,15 @@ use super::git::Git;
 use super::words::Word;
 use crate::sys::git;
 
-const VALUED: &str = "-b -B -c -C -s -m -F -X -x --orphan --create --force-create --source --message --file \
-    --strategy --strategy-option --mainline --onto --exec --pathspec-from-file";
+/// The options of a subcommand that take a value.
+fn valued(subcommand: &str) -> &'static str {
+    match subcommand {
+        "checkout" | "switch" | "restore" => "-b -B -c -C -s --orphan --create --force-create --source",
+        "rebase" => "-s -X -x --strategy --strategy-option --onto --exec",
+        "cherry-pick" | "revert" => "-m -X --mainline --strategy --strategy-option",
+        _ => "-m -F -s -X --message --file --strategy --strategy-option",
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chore {
@@ -38,11 +45,7 @@ impl Chore {
 
     pub fn of(git: &Git, root: &Path) -> Option<Self> {
         let subcommand = git.subcommand.as_str();
-        // Only there is `-m` no message, and no number.
-        let args = match among(subcommand, "checkout switch restore rebase") {
-            true => git.args(&VALUED.replace("-m ", "")),
-            false => git.args(&VALUED.replace("-s ", if subcommand == "merge" { "-s " } else { "" })),
-        };
+        let args = git.args(valued(subcommand));
         let (discards, questions) = match subcommand {
             _ if args.has("--help -h --quit --edit-todo --show-current-patch") => return None,
             "restore" if !git.only_unstages() => (true, restore(&args, git)),

@@ -1,59 +1,33 @@
-//! Programs that only the manager's rules know: wrappers, formatters and other editors.
+//! What editors, unpackers and formatters plainly change. The worker has no use for these.
 
 use super::args::{Args, among};
-use super::programs::{Change, Write, arrivals, writes};
-use super::scripts;
+use super::programs::{Change, Write, arrivals, is_inert, writes};
 use super::words::{Place, Word};
+use super::{formatters, inline};
 
-enum Writes {
-    With(&'static str),
-    Unless(&'static str),
-}
-
-fn formatter(name: &str) -> Option<Writes> {
-    Some(match name {
-        "prettier" | "gofmt" | "goimports" | "gofumpt" | "shfmt" => Writes::With("-w --write"),
-        "eslint" | "stylelint" | "oxlint" | "standard" | "markdownlint" | "ruff" | "golangci-lint"
-        | "cargo clippy" => Writes::With("--fix"),
-        "biome" => Writes::With("--write --fix --apply --apply-unsafe"),
-        "clang-format" | "autopep8" | "yapf" | "autoflake" | "yq" => Writes::With("-i --in-place --inplace"),
-        "rubocop" => Writes::With("-a -A --autocorrect --autocorrect-all"),
-        "black" | "isort" | "rustfmt" | "ruff format" | "cargo fmt" | "cargo fix" | "go fmt" | "deno fmt"
-        | "mix format" | "terraform fmt" | "dotnet format" => {
-            Writes::Unless("--check -check --check-only -c --check-formatted --verify-no-changes --emit -")
-        }
-        _ => return None,
-    })
-}
-
-fn formats(program: &str, arguments: &[Word]) -> bool {
-    let has = |names: &str| {
-        arguments.iter().any(|word| among(word.text.split('=').next().unwrap_or_default(), names))
-    };
-    let subcommand = arguments.iter().find(|word| !word.text.starts_with('+')).map_or("", |word| &word.text);
-    let program = program.split('@').next().unwrap_or_default();
-    let is_script = among(program, "npm pnpm yarn bun") && !among(subcommand, "audit install add update");
-    match formatter(&format!("{program} {subcommand}")).or_else(|| formatter(program)) {
-        _ if has("--help -h --version -V --diff") => false,
-        Some(Writes::With(flags)) => has(flags),
-        Some(Writes::Unless(flags)) => !has(flags),
-        None => is_script && has("--fix --write"),
-    }
-}
-
-/// What an editor that the worker has no use for plainly changes.
 pub fn edits(program: &str, arguments: &[Word], stdin: Option<&Word>, place: &Place) -> Vec<Write> {
     let args = |valued: &str| Args::of(arguments, valued);
     let content = |words: &[Word]| writes(words, Change::Content, place);
-    let or_here =
-        |files: Vec<Word>| content(&if files.is_empty() { vec![Word::files_in(".")] } else { files });
     match program {
         "perl" | "ruby" if Args::leading(arguments, "-e -E -M -m -I -r -i?").has("-i") => {
             let args = args("-e -E -M -m -I -r -i?");
             content(args.operands_from(usize::from(!args.has("-e -E"))))
         }
-        "truncate" | "shred" | "sponge" | "dos2unix" | "unix2dos" | "ed" => {
+        "truncate" | "shred" | "sponge" | "dos2unix" | "unix2dos" => {
             content(&args("-s -r -n --size").operands)
+        }
+        "ed" | "ex" | "vi" | "vim" | "nvim" | "nano" | "emacs" => {
+            let args = args("-c -u -S -p -f -l --cmd --eval --funcall --load");
+            let files: Vec<Word> = args
+                .operands
+                .iter()
+                .filter(|word| !word.text.starts_with('+') && word.text != "-")
+                .cloned()
+                .collect();
+            if args.has("--version --help") { Vec::new() } else { or_here(files, place) }
+        }
+        "sd" | "rpl" | "fastmod" if !args("").has("-p --preview -s --dry-run") => {
+            content(args("-f -n").operands_from(2))
         }
         "dd" => {
             let output =
@@ -61,36 +35,102 @@ pub fn edits(program: &str, arguments: &[Word], stdin: Option<&Word>, place: &Pl
             content(&arguments.iter().filter_map(output).collect::<Vec<_>>())
         }
         "install" if args("").has("-d") => Vec::new(),
-        "rsync"
+        "rsync" | "scp"
             if args("").has("-n --dry-run")
                 || args("").operands.last().is_some_and(|target| target.text.contains(':')) =>
         {
             Vec::new()
         }
-        "rsync" => arrivals(&args("-e --exclude --include"), Change::Entry, place),
+        "rsync" | "scp" => arrivals(&args("-e --exclude --include"), Change::Entry, place),
         "ln" if args("-t").operands.len() == 1 => {
             arrivals(&Args::of(&[arguments, &[Word::literal(".")]].concat(), "-t"), Change::Entry, place)
         }
         "install" | "ln" => arrivals(&args("-t -m -o -g --target-directory"), Change::Entry, place),
-        "curl" => content(
-            &args("-o -H -d -X -w -u --output")
-                .values("-o --output")
-                .into_iter()
-                .filter(|file| file.text != "-")
-                .collect::<Vec<_>>(),
-        ),
         "patch" => {
             let args = args("-p -i -d -o -F --input --directory --output");
             let folder = args.values("-d --directory").pop().map(|folder| Word::files_in(&folder.text));
             let file = args.values("-o --output").pop().or(folder).or(args.operands.first().cloned());
-            if args.has("--dry-run --help --version") { Vec::new() } else { or_here(Vec::from_iter(file)) }
+            if args.has("--dry-run --help --version") {
+                Vec::new()
+            } else {
+                or_here(Vec::from_iter(file), place)
+            }
         }
-        _ if formats(program, arguments) => {
-            let is_path = |word: &Word| {
-                word.text.contains(['/', '*']) || place.paths(word).iter().any(|path| path.exists())
-            };
-            or_here(args("--config --ignore-path").operands.into_iter().filter(is_path).collect())
+        "curl" | "wget" => content(&downloaded(program, arguments)),
+        "tar" | "gtar" | "bsdtar" | "unzip" | "7z" | "gzip" | "gunzip" | "bunzip2" | "unxz" => {
+            content(&unpacked(program, arguments))
         }
-        _ => content(&scripts::inline(program, arguments, stdin)),
+        _ if is_inert(program) || program == "rg" => Vec::new(),
+        _ if formatters::rewrites(program, arguments) => rewritten(arguments, place),
+        _ => content(&inline::written(program, arguments, stdin)),
+    }
+}
+
+/// What a formatter with these arguments changes.
+pub fn rewritten(arguments: &[Word], place: &Place) -> Vec<Write> {
+    let is_path =
+        |word: &Word| word.text.contains(['/', '*']) || place.paths(word).iter().any(|path| path.exists());
+    or_here(
+        Args::of(arguments, "--config --ignore-path").operands.into_iter().filter(is_path).collect(),
+        place,
+    )
+}
+
+fn or_here(files: Vec<Word>, place: &Place) -> Vec<Write> {
+    writes(&if files.is_empty() { vec![Word::files_in(".")] } else { files }, Change::Content, place)
+}
+
+fn inside(folders: Vec<Word>) -> Word {
+    Word::files_in(folders.last().map_or(".", |folder| &folder.text))
+}
+
+fn downloaded(program: &str, arguments: &[Word]) -> Vec<Word> {
+    let mut files;
+    if program == "curl" {
+        let args = Args::of(arguments, "-o -H -d -X -w -u --output --output-dir");
+        files = args.values("-o --output");
+        files.extend(
+            args.has("-O --remote-name --remote-name-all").then(|| inside(args.values("--output-dir"))),
+        );
+    } else {
+        let args = Args::of(arguments, "-O -P -T -t --output-document --directory-prefix");
+        files = args.values("-O --output-document");
+        let saves = files.is_empty() && !args.has("--spider --help --version");
+        files.extend(saves.then(|| inside(args.values("-P --directory-prefix"))));
+    }
+    files.retain(|file| file.text != "-");
+    files
+}
+
+fn unpacked(program: &str, arguments: &[Word]) -> Vec<Word> {
+    let mut arguments = arguments.to_vec();
+    match program {
+        "unzip" => {
+            let args = Args::of(&arguments, "-d");
+            let only_looks = args.has("-l -t -p -c -v -Z") || args.operands.is_empty();
+            Vec::from_iter((!only_looks).then(|| inside(args.values("-d"))))
+        }
+        "7z" => {
+            let args = Args::of(&arguments, "-o");
+            Vec::from_iter(among(args.operand(0), "x e").then(|| inside(args.values("-o"))))
+        }
+        "gzip" | "gunzip" | "bunzip2" | "unxz" => {
+            let args = Args::of(&arguments, "");
+            if args.has("-c -l -t --stdout --list --test") { Vec::new() } else { args.operands }
+        }
+        _ => {
+            // `tar xf` has no dash.
+            if let Some(first) = arguments.first_mut().filter(|first| !first.text.starts_with('-')) {
+                first.text.insert(0, '-');
+            }
+            let args = Args::of(&arguments, "-f -C --file --directory");
+            match args.has("-x --extract --get") {
+                true if !args.has("-O --to-stdout") => vec![inside(args.values("-C --directory"))],
+                false if args.has("-c -r -u --create") => {
+                    args.values("-f --file").into_iter().filter(|file| file.text != "-").collect()
+                }
+                _ => Vec::new(),
+            }
+        }
     }
 }

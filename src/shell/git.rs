@@ -40,11 +40,13 @@ pub struct Git {
     pub place: Place,
     /// Its own options could make it start any program, as `-c core.pager=…` does.
     pub reconfigured: bool,
+    /// Its own options name another folder of hooks.
+    moves_hooks: bool,
 }
 
 impl Git {
     pub fn new(arguments: &[Word], place: &Place) -> Self {
-        let args = Args::leading(arguments, "-C -c --git-dir --work-tree --namespace");
+        let args = Args::leading(arguments, "-C -c --git-dir --work-tree --namespace --config-env");
         let is_harmless = |setting: &Word| {
             ["color.", "core.quotepath=", "user.name=", "user.email="]
                 .iter()
@@ -54,7 +56,14 @@ impl Git {
         Self {
             subcommand: args.operand(0).to_owned(),
             arguments: args.operands_from(1).to_vec(),
-            place: args.values("-C").iter().fold(place.clone(), |place, folder| place.within(folder)),
+            moves_hooks: args
+                .values("-c --config-env")
+                .iter()
+                .any(|setting| setting.text.to_lowercase().starts_with("core.hookspath")),
+            place: args
+                .values("-C --work-tree")
+                .iter()
+                .fold(place.clone(), |place, folder| place.within(folder)),
             reconfigured: !args.has_only("-C -c -P --no-pager --no-optional-locks --literal-pathspecs")
                 || !args.values("-c").iter().all(is_harmless),
         }
@@ -76,7 +85,7 @@ impl Git {
     }
 
     pub fn effects(&self) -> Effects {
-        let args = self.args(if self.subcommand == "grep" { "-A -B -C -m" } else { "-S -G -n --output" });
+        let args = self.args(if self.subcommand == "grep" { "-A -B -C -m -e" } else { "-S -G -n --output" });
         let effects = match self.subcommand.as_str() {
             "diff" | "show" | "log" => {
                 Effects::writing(programs::writes(&args.values("--output"), Change::Content, &self.place))
@@ -84,10 +93,13 @@ impl Git {
             "status" | "blame" | "rev-parse" | "check-ignore" => Effects::default(),
             "branch" => Effects::default()
                 .further_if(!args.operands.is_empty() || !args.has_only("--show-current -a -r -v --list")),
-            "grep" => Effects::searching(!self.are_files(args.operands_from(1)))
-                .further_if(args.has("-O --open-files-in-pager")),
-            "ls-files" => Effects::searching(!self.are_files(&args.operands)),
-            "ls-tree" => Effects::searching(true),
+            "grep" => Effects::searching(
+                args.operands_from(args.before_dashes.unwrap_or(usize::from(!args.has("-e")))),
+            )
+            .further_if(args.has("-O --open-files-in-pager")),
+            "ls-files" => Effects::searching(&args.operands),
+            "ls-tree" => Effects::searching(args.operands_from(1)),
+            "stash" if among(args.operand(0), "list show") => Effects::default(),
             "mv" | "rm" if self.args("").has("-n --dry-run") => Effects::default(),
             "mv" => programs::moves(&args, &self.place),
             "rm" if args.has("--cached") => Effects::unknown(),
@@ -101,12 +113,15 @@ impl Git {
             }
             _ => Effects::unknown(),
         };
-        effects.further_if(self.reconfigured)
-    }
-
-    fn are_files(&self, words: &[Word]) -> bool {
-        let is_file = |word| self.place.paths(word).first().is_some_and(|path| path.is_file());
-        !words.is_empty() && words.iter().all(is_file)
+        // With `-C`, its paths start elsewhere than the shell's.
+        let absolute = |word: &Word| match &self.place.cwd {
+            Some(cwd) if word.known => {
+                Word { text: cwd.join(&word.text).to_string_lossy().into_owned(), ..word.clone() }
+            }
+            _ => Word { known: false, ..word.clone() },
+        };
+        Effects { searched: effects.searched.iter().map(absolute).collect(), ..effects }
+            .further_if(self.reconfigured)
     }
 
     pub fn applies_patch(&self) -> bool {
@@ -115,29 +130,15 @@ impl Git {
         among(&self.subcommand, "apply am") && (args.has("--apply") || !only_looks)
     }
 
-    /// Whether it throws away changes in the work tree.
-    pub fn discards(&self) -> bool {
-        let args = self.args("-b -B -s -e --orphan --source --exclude");
-        let is_path = |word: &Word| {
-            // A bare folder name is left out, since a branch may have that name too.
-            word.text.ends_with(['.', '/'])
-                || word.text.contains('*')
-                || self.place.paths(word).iter().any(|path| path.is_file())
-        };
+    /// Whether it throws away all uncommitted or untracked work at once.
+    pub fn wipes(&self) -> bool {
+        let args = self.args("-e --exclude");
         match self.subcommand.as_str() {
             _ if args.has("--help -h") => false,
-            "restore" => !self.only_unstages(),
-            "reset" => args.has("--hard"),
+            "reset" => args.has("--hard --har"),
             "clean" => !args.has("-n --dry-run -X"),
-            "switch" => args.has("-f --force --discard-changes"),
-            "checkout" if args.has("-f --force -p --patch --ours --theirs") => true,
-            "checkout" => match args.before_dashes {
-                Some(revisions) => args.operands.len() > revisions,
-                None => {
-                    !args.has("-b -B --orphan")
-                        && (args.operands.len() > 1 || args.operands.iter().any(is_path))
-                }
-            },
+            "checkout-index" => args.has("-f --force") && !args.has("--prefix"),
+            "read-tree" => args.has("-u"),
             _ => false,
         }
     }
@@ -157,11 +158,31 @@ impl Git {
         }
     }
 
-    /// Whether it does no more than stage, unstage, or commit with the repository's hooks.
+    /// The option with which it passes over the repository's hooks.
+    pub fn skips_hooks(&self) -> Option<&'static str> {
+        let args = self.args(COMMIT_VALUED);
+        // Git takes any start of an option that is not ambiguous.
+        let is_told =
+            args.has("--no-verify --no-verif --no-veri") || (self.subcommand == "commit" && args.has("-n"));
+        is_told.then_some("--no-verify").or(self.moves_hooks.then_some("-c core.hooksPath"))
+    }
+
+    /// Whether it changes the index or `HEAD` in a way that no `git add` can stand for.
+    pub fn rewrites_index(&self) -> bool {
+        let args = self.args("");
+        match self.subcommand.as_str() {
+            "reset" => !self.only_unstages(),
+            "restore" => args.has("-s --source"),
+            "apply" => args.has("--cached"),
+            subcommand => among(subcommand, "update-index read-tree"),
+        }
+    }
+
+    /// Whether it does no more than stage, unstage or commit.
     pub fn stages_or_commits(&self) -> bool {
         let plainly = match self.subcommand.as_str() {
             "add" | "stage" => !self.args("").has("-e --edit -f --force"),
-            "commit" => !self.args(COMMIT_VALUED).has("-n --no-verify"),
+            "commit" => true,
             _ => self.only_unstages(),
         };
         plainly && !self.reconfigured
@@ -183,6 +204,11 @@ impl Git {
     /// What it commits, if it is a `git commit`, after these `git add` calls.
     pub fn commit(&self, earlier: &[Add], root: &Path) -> Option<Commit> {
         let args = self.args(COMMIT_VALUED);
+        let repository = self.repository(root);
+        if among(&self.subcommand, "merge rebase cherry-pick revert am") && args.has("--continue") {
+            let rewrites = self.subcommand == "rebase";
+            return Some(Commit { repository, adds: earlier.to_vec(), rewrites, ..Commit::default() });
+        }
         if self.subcommand != "commit" || args.has("--dry-run --help -h") {
             return None;
         }
@@ -192,15 +218,15 @@ impl Git {
         let only_named = is_sure && (names_paths || args.has("-o --only")) && !args.has("-i --include");
         let mut adds = if only_named { Vec::new() } else { earlier.to_vec() };
         if names_paths {
-            adds.push(self.staging(&[], &args, root));
+            adds.push(self.staging(&[], &args, &repository));
         } else if args.has("-a --all -p --patch --interactive") {
-            adds.push(self.staging(&["-u"], &args, root));
+            adds.push(self.staging(&["-u"], &args, &repository));
         }
         Some(Commit {
-            repository: self.repository(root),
+            repository,
             only_named,
             adds,
-            rewrites: args.has("--amend"),
+            rewrites: args.has("--amend --amen --ame --am"),
             after_unknown_change: false,
         })
     }
@@ -225,8 +251,14 @@ impl Git {
     }
 }
 
+impl Commit {
+    pub fn of_everything(repository: &Path) -> Self {
+        Self { repository: repository.to_owned(), adds: vec![Add::everything(repository)], ..Self::default() }
+    }
+}
+
 impl Add {
-    pub fn everything(root: &Path) -> Self {
+    fn everything(root: &Path) -> Self {
         Self { cwd: root.to_owned(), args: vec!["-A".to_owned(), "--".to_owned()] }
     }
 }

@@ -41,8 +41,8 @@ pub struct Write {
 #[derive(Debug, Default)]
 pub struct Effects {
     pub writes: Vec<Write>,
-    /// It looks through files that it does not name.
-    pub searches: bool,
+    /// Where it looks through files that it does not name.
+    pub searched: Vec<Word>,
     /// It may do more than is listed here, so only the manager may run it.
     pub goes_further: bool,
 }
@@ -52,8 +52,10 @@ impl Effects {
         Self { goes_further: true, ..Self::default() }
     }
 
-    pub fn searching(searches: bool) -> Self {
-        Self { searches, ..Self::default() }
+    /// With no folder, that is the working one.
+    pub fn searching(folders: &[Word]) -> Self {
+        let searched = if folders.is_empty() { vec![Word::literal(".")] } else { folders.to_vec() };
+        Self { searched, ..Self::default() }
     }
 
     pub fn writing(writes: Vec<Write>) -> Self {
@@ -95,19 +97,33 @@ pub fn effects(program: &str, arguments: &[Word], place: &Place, has_input: bool
         "grep" | "egrep" | "fgrep" => {
             let args = args(GREP_VALUED);
             let recurses = args.has("-r -R --recursive --dereference-recursive -d --directories");
-            Effects::searching(searches(&args, place, recurses, false))
+            grep(&args, place, if recurses { Reading::Folders } else { Reading::Files })
         }
-        "rg" => {
+        "rg" | "ag" | "ack" => {
             let args = args(RG_VALUED);
-            Effects::searching(args.has("--files") || searches(&args, place, true, has_input))
-                .further_if(args.has("--pre --hostname-bin"))
+            let reading = if has_input { Reading::FoldersOrInput } else { Reading::Folders };
+            let effects = if args.has("--files") {
+                Effects::searching(&args.operands)
+            } else {
+                grep(&args, place, reading)
+            };
+            effects.further_if(args.has("--pre --hostname-bin --pager"))
         }
-        "ls" => Effects::searching(args("").has("-R --recursive")),
-        "tree" => Effects { searches: true, ..content(&args("-o -L -I -P").values("-o")) },
+        "ls" if args("").has("-R --recursive") => Effects::searching(&args("").operands),
+        "tree" => {
+            let args = args("-o -L -I -P");
+            Effects { writes: content(&args.values("-o")).writes, ..Effects::searching(&args.operands) }
+        }
         "fd" | "fdfind" => {
-            Effects::searching(true).further_if(args("-e -t -E -d").has("-x -X --exec --exec-batch"))
+            let args = args("-e -t -E -d --extension --type --exclude --max-depth --search-path");
+            Effects::searching(&[args.operands_from(1), &args.values("--search-path")].concat())
+                .further_if(args.has("-x -X --exec --exec-batch --base-directory"))
         }
         "find" => find(arguments, place),
+        "xargs" => {
+            let action = Args::leading(arguments, "-I -n -P -L -d -s -E -a -i?").operands;
+            Effects::default().further_if(!action.is_empty() && !only_reads(&action))
+        }
         "sort" => {
             let args = args("-o -k -t -S -T --output");
             content(&args.values("-o --output")).further_if(args.has("--compress-program"))
@@ -140,11 +156,26 @@ pub fn effects(program: &str, arguments: &[Word], place: &Place, has_input: bool
     }
 }
 
-fn searches(args: &Args, place: &Place, recurses: bool, reads_input: bool) -> bool {
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Files,
+    /// It goes into folders, and with no operand into the working one.
+    Folders,
+    /// With no operand it reads its input.
+    FoldersOrInput,
+}
+
+fn grep(args: &Args, place: &Place, reading: Reading) -> Effects {
     let files = args.operands_from(usize::from(!args.has("-e -f --regexp --file")));
-    let names_folder = |word: &Word| !word.known || place.paths(word).iter().any(|path| path.is_dir());
-    files.iter().any(|word| word.wildcard && word.text.contains("**"))
-        || (recurses && ((files.is_empty() && !reads_input) || files.iter().any(names_folder)))
+    if files.is_empty() && reading == Reading::Folders {
+        return Effects::searching(&[]);
+    }
+    let searched = |word: &Word| match word.text.split_once("**") {
+        Some((folder, _)) if word.wildcard => Some(Word::literal(format!("{folder}."))),
+        _ if reading == Reading::Files => None,
+        _ => (!word.known || place.paths(word).iter().any(|path| path.is_dir())).then(|| word.clone()),
+    };
+    Effects { searched: files.iter().filter_map(searched).collect(), ..Effects::default() }
 }
 
 pub fn moves(args: &Args, place: &Place) -> Effects {
@@ -234,15 +265,26 @@ fn find(arguments: &[Word], place: &Place) -> Effects {
     let has = |names: &str| arguments.iter().any(|word| among(&word.text, names));
     let removed =
         if has("-delete") { writes(&found_by_find(arguments), Change::Content, place) } else { Vec::new() };
-    Effects { searches: true, ..Effects::writing(removed) }
-        .further_if(has("-delete -exec -execdir -ok -okdir -fprint -fprint0 -fprintf -fls"))
+    let mut actions = arguments.split(|word| among(&word.text, "-exec -execdir")).skip(1);
+    Effects { writes: removed, ..Effects::searching(find_folders(arguments)) }
+        .further_if(has("-delete -ok -okdir -fprint -fprint0 -fprintf -fls") || !actions.all(only_reads))
+}
+
+/// Whether this action of `find` or `xargs` does no more than read the files that it is given.
+fn only_reads(action: &[Word]) -> bool {
+    let recurses = Args::of(action, "").has("-r -R --recursive");
+    action.first().is_some_and(|name| is_inert(&name.text)) && !recurses
+}
+
+fn find_folders(arguments: &[Word]) -> &[Word] {
+    let start = arguments.iter().take_while(|word| among(&word.text, "-H -L -P")).count();
+    let count = arguments[start..].iter().take_while(|word| !word.text.starts_with(['-', '(', '!'])).count();
+    &arguments[start..start + count]
 }
 
 /// Words that stand for what `find` finds. They keep its `-name`, which tells `*.pyc` from `*.py`.
 pub fn found_by_find(arguments: &[Word]) -> Vec<Word> {
-    let is_folder = |word: &&Word| !word.text.starts_with(['-', '(', '!']);
-    let mut folders: Vec<&str> =
-        arguments.iter().take_while(is_folder).map(|word| word.text.as_str()).collect();
+    let mut folders: Vec<&str> = find_folders(arguments).iter().map(|word| word.text.as_str()).collect();
     if folders.is_empty() {
         folders.push(".");
     }

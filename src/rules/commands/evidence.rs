@@ -73,7 +73,8 @@ fn with_exits(mut line: String) -> String {
     // An `exit` in a block makes the block itself a part that can fail.
     for _ in 0..3 {
         let end = |cause| if let Cause::Sequence(end) = cause { end } else { None };
-        let mut ends: Vec<usize> = hidden(&line).into_iter().filter_map(end).collect();
+        let mut ends: Vec<usize> =
+            hidden(&line).into_iter().filter_map(end).filter(|&end| line.is_char_boundary(end)).collect();
         ends.sort_unstable();
         ends.dedup();
         for end in ends.into_iter().rev() {

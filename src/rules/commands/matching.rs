@@ -3,30 +3,39 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use super::evidence::strict;
 use crate::rules::packet::Packet;
 use crate::shell::read::{Command, Join, Shape, join_before, read};
 use crate::shell::words::{Place, Word};
 use crate::sys::worktree::resolve;
 
 /// A Verify Command or an Allowed Command.
-pub struct Granted<'a> {
-    pub text: &'a str,
+pub struct Granted {
+    pub text: String,
     /// Its position among the Verify Commands.
     pub verify: Option<usize>,
+    /// The same, if its exit code 0 shows that all of it passed.
+    pub proves: Option<usize>,
     pub folder: PathBuf,
     /// Empty when only its exact text can be recognised.
     commands: Vec<Command>,
 }
 
-impl<'a> Granted<'a> {
-    pub fn all_of(packet: &'a Packet, root: &Path) -> Vec<Self> {
+impl Granted {
+    pub fn all_of(packet: &Packet, root: &Path) -> Vec<Self> {
         let folder = resolve(&root.join(&packet.folder));
-        let verify = packet.verify.iter().enumerate().map(|(position, text)| (text, Some(position)));
-        let all = verify.chain(packet.commands.iter().map(|text| (text, None)));
-        all.map(|(text, verify)| Self::new(text.trim(), verify, folder.clone())).collect()
+        let mut all = Vec::new();
+        for (position, text) in packet.verify.iter().enumerate() {
+            let (strict, position) = (strict(text), Some(position));
+            all.push(Self { proves: position, ..Self::new(&strict, position, folder.clone()) });
+            // A packet that an older mwa stored may hide a failure.
+            all.extend((strict != *text).then(|| Self::new(text, position, folder.clone())));
+        }
+        all.extend(packet.commands.iter().map(|text| Self::new(text, None, folder.clone())));
+        all
     }
 
-    fn new(text: &'a str, verify: Option<usize>, folder: PathBuf) -> Self {
+    fn new(text: &str, verify: Option<usize>, folder: PathBuf) -> Self {
         let script = read(text, Place::at(&folder)).ok().filter(|script| !script.broken);
         let mut commands = without_cd(script.map(|script| script.commands).unwrap_or_default());
         while let [group] = commands.as_mut_slice()
@@ -38,14 +47,14 @@ impl<'a> Granted<'a> {
         {
             commands = std::mem::take(&mut group.body);
         }
-        Self { text, verify, folder, commands }
+        Self { text: text.trim().to_owned(), verify, proves: None, folder, commands }
     }
 
     /// Whether the line is this very text, in its folder or after a `cd` to it. This needs no parsing.
     pub fn is_exactly(&self, line: &str, cwd: &Path) -> bool {
         let line = line.trim();
         let bare = line.strip_suffix(" 2>&1").unwrap_or(line).trim_end();
-        let Some(before) = line.strip_suffix(self.text).or(bare.strip_suffix(self.text)) else {
+        let Some(before) = line.strip_suffix(&self.text).or(bare.strip_suffix(&self.text)) else {
             return false;
         };
         let leads_here = |cd: &str| match read(cd, Place::at(cwd))
@@ -64,7 +73,7 @@ impl<'a> Granted<'a> {
     }
 
     /// Each run of `commands` that is one of `all`, in its own folder.
-    pub fn runs_of(all: &'a [Self], commands: &[Command]) -> Vec<(&'a Self, Range<usize>)> {
+    pub fn runs_of<'a>(all: &'a [Self], commands: &[Command]) -> Vec<(&'a Self, Range<usize>)> {
         all.iter().flat_map(|one| one.find(commands, true).into_iter().map(move |run| (one, run))).collect()
     }
 
@@ -139,4 +148,24 @@ pub fn without_cd(commands: Vec<Command>) -> Vec<Command> {
     let dropped: Vec<bool> = commands.iter().enumerate().map(is_dropped).collect();
     let kept = commands.into_iter().zip(dropped).filter(|(_, dropped)| !dropped);
     kept.map(|(command, _)| Command { body: without_cd(command.body), ..command }).collect()
+}
+
+/// Whether the list can exit 0 only after this run of it has exited 0.
+pub fn decides(commands: &[Command], run: Range<usize>) -> bool {
+    let is_chained = |command: &Command| matches!(command.join, Join::And | Join::Pipe);
+    let (first, last) = (&commands[run.start], run.end - 1);
+    let starts_surely = match join_before(commands, run.start) {
+        Join::Then | Join::Background => true,
+        // `x && a || b` would reach `b` without `a`.
+        Join::And => commands[run.start..last].iter().all(is_chained),
+        Join::Or | Join::Pipe => false,
+    };
+    let ends_list = match &commands[last..] {
+        [only] => only.join == Join::Then,
+        [own, between @ .., end] => {
+            own.join == Join::And && between.iter().all(is_chained) && end.join == Join::Then
+        }
+        [] => false,
+    };
+    starts_surely && ends_list && !first.place.in_doubt
 }

@@ -4,15 +4,19 @@
 //! what is not recognised passes.
 
 pub mod evidence;
+mod files;
+mod hooks;
 mod manager;
 mod matching;
 pub mod mwa;
+mod narrower;
 mod routine;
 #[cfg(test)]
 mod tests;
 mod worker;
 
 pub use evidence::{hides_failure, is_negated, strict};
+pub use files::check_search;
 pub use manager::{ManagerCommand, for_manager};
 pub use mwa::ThroughMwa;
 pub use worker::{WorkerCommand, for_worker};

@@ -12,6 +12,7 @@ use crate::rules::Ruling;
 use crate::rules::bounds::Bounds;
 use crate::rules::packet::Packet;
 use crate::rules::scope::Scope;
+use crate::rules::settings::Settings;
 use crate::shell::read::{MAX_BYTES, MAX_COMMANDS, MAX_NESTING};
 use crate::sys::worktree::Worktree;
 
@@ -46,7 +47,7 @@ struct Project {
     installed: Vec<String>,
     cwd: PathBuf,
     packet: Packet,
-    may_search: bool,
+    settings: Settings,
 }
 
 impl Project {
@@ -78,7 +79,7 @@ impl Project {
             tree,
             installed: vec!["tools/agents/worker.md".into()],
             packet,
-            may_search: false,
+            settings: Settings::default(),
         }
     }
 
@@ -93,20 +94,38 @@ impl Project {
             "commands" => self.packet.commands = list(),
             "folder" => self.packet.folder = value.trim_matches('.').to_owned(),
             "cwd" => self.cwd = self.tree.root.join(value),
-            "search" => self.may_search = value == "yes",
+            "search" => self.settings.worker_search = value == "yes",
+            "always" => self.settings.worker_commands = list(),
+            "question" => self.packet = Packet { question: true, ..Packet::default() },
+            "file" => {
+                let (name, text) = value.split_once(' ').unwrap_or((value, ""));
+                let file = self.tree.root.join(name);
+                fs::create_dir_all(file.parent().unwrap()).unwrap();
+                fs::write(file, text.replace('⇥', "\t")).unwrap();
+            }
+            "git" => {
+                let mut git = crate::sys::git::command(&self.tree.root);
+                let settings = ["user.name=a", "user.email=a@example.com", "commit.gpgsign=false"];
+                crate::sys::git::output(
+                    git.args(settings.iter().flat_map(|setting| ["-c", setting])).args(value.split(' ')),
+                )
+                .unwrap();
+            }
             _ => panic!("unknown setting @{name}"),
         }
     }
 
     fn worker(&self, line: &str) -> Ruling<String> {
-        let found = for_worker(
-            line,
-            &self.cwd,
-            &self.packet,
-            &crate::rules::settings::Settings { worker_search: self.may_search, ..Default::default() },
-            &self.bounds(),
-        )?;
-        let mut parts = vec![if found.runs_packet_command { "runs" } else { "ok" }.to_owned()];
+        let found = for_worker(line, &self.cwd, &self.packet, &self.settings, &self.bounds())?;
+        let mut parts = vec![
+            match (found.runs_packet_command, found.runs_program) {
+                (true, _) => "runs",
+                (_, true) => "tries",
+                _ => "ok",
+            }
+            .to_owned(),
+        ];
+        parts.extend(found.ignored_at_risk.iter().map(|path| format!("risks {path}")));
         parts.extend(found.proves.iter().map(|position| format!("proves {position}")));
         parts.extend(found.writes.iter().map(|path| format!("writes {path}")));
         Ok(parts.join(", "))
@@ -127,7 +146,16 @@ impl Project {
                 if commit.only_named { "commits only" } else { "commits" },
                 adds.collect::<String>()
             ));
+            parts
+                .extend(folder(&commit.repository).map(|path| format!("in {}", path.trim_end_matches(": "))));
+            parts.extend(commit.rewrites.then(|| "rewrites".to_owned()));
+            parts.extend(commit.after_unknown_change.then(|| "unforeseen".to_owned()));
         }
+        for chore in found.chores {
+            let paths = chore.paths().map_or("?".to_owned(), |paths| paths.join(" "));
+            parts.push(format!("{} [{paths}]", if chore.discards { "discards" } else { "changes" }));
+        }
+        parts.extend(found.runs_through_mwa.iter().map(|run| format!("{run:?}")));
         Ok(parts.join(", "))
     }
 }
@@ -165,6 +193,63 @@ fn everyday_worker_commands() {
 #[test]
 fn everyday_manager_commands() {
     check_table(include_str!("tables/manager.txt"), Project::manager);
+}
+
+#[test]
+fn narrower_runs_of_the_usual_tools() {
+    check_table(include_str!("tables/narrower.txt"), Project::worker);
+}
+
+#[test]
+fn git_chores_say_what_they_change() {
+    check_table(include_str!("tables/chores.txt"), Project::manager);
+}
+
+#[test]
+fn an_unattended_worker_is_approved_part_by_part() {
+    check_table(include_str!("tables/unattended.txt"), |project, line| {
+        let found = for_worker(line, &project.cwd, &project.packet, &project.settings, &project.bounds())?;
+        let mut parts = vec![if found.routine { "routine" } else { "asks" }];
+        parts.extend(found.runs_allowed_command.then_some("allowed"));
+        parts.extend(found.advice.filter(|advice| advice.ends_with(": npm test")).map(|_| "advised"));
+        Ok(parts.join(", "))
+    });
+}
+
+/// Commands that were written apart from the rules, with the share that each role may get wrong.
+#[test]
+fn few_everyday_commands_are_misjudged() {
+    let (mut project, mut is_worker) = (Project::new(), true);
+    let mut rows: [Vec<(&str, bool)>; 2] = Default::default();
+    for row in
+        include_str!("tables/everyday.txt").lines().filter(|row| !row.is_empty() && !row.starts_with('#'))
+    {
+        match row.split_once(' ').unwrap() {
+            ("@role", role) => is_worker = role == "worker",
+            (name, value) if name.starts_with('@') => project.set(&name[1..], value),
+            (label, line) => {
+                let ruling = if is_worker { project.worker(line) } else { project.manager(line) };
+                rows[usize::from(label == "writes")].push((line, ruling.is_ok() == (label == "good")));
+            }
+        }
+    }
+    let misjudged =
+        rows.each_ref().map(|rows| Vec::from_iter(rows.iter().filter(|row| !row.1).map(|row| row.0)));
+    println!("of {} good and {} writing: {misjudged:#?}", rows[0].len(), rows[1].len());
+    assert!(misjudged[0].len() * 100 <= rows[0].len() * 3 && misjudged[1].len() * 100 <= rows[1].len() * 15);
+}
+
+#[test]
+fn a_worker_may_always_prove_the_old_tests() {
+    let project = Project::new();
+    let grammar = || {
+        clap::Command::new("mwa")
+            .subcommand(clap::Command::new("round").subcommand(clap::Command::new("prove")))
+    };
+    let bounds = Bounds { grammar, ..project.bounds() };
+    let found =
+        for_worker("mwa round prove 2>&1 | tail", &project.cwd, &project.packet, &project.settings, &bounds);
+    assert!(found.is_ok_and(|found| found.proves_old_tests && found.routine && found.proves.is_empty()));
 }
 
 #[test]
