@@ -56,6 +56,13 @@ pub fn edits(program: &str, arguments: &[Word], stdin: Option<&Word>, place: &Pl
                 or_here(Vec::from_iter(file), place)
             }
         }
+        "json.tool" => content(args("--indent").operands_from(1)),
+        "zipfile" | "tarfile" if args("").has("-e --extract") => {
+            content(&[inside(args("").operands_from(1).to_vec())])
+        }
+        "npm" | "pnpm" if args("").operand(0) == "pkg" && among(args("").operand(1), "set delete fix") => {
+            content(&[Word::literal("package.json")])
+        }
         "curl" | "wget" => content(&downloaded(program, arguments)),
         "tar" | "gtar" | "bsdtar" | "unzip" | "7z" | "gzip" | "gunzip" | "bunzip2" | "unxz" => {
             content(&unpacked(program, arguments))

@@ -14,10 +14,10 @@ const OUTPUTS: &str = "--junitxml --junit-xml --junitfile --html --report-log --
     --output --output-file --outputFile --outDir --outFile --outdir --out-dir --target-dir --coverageDirectory \
     --coverage.reportsDirectory --test-reporter-destination --json-report-file --html-report --xml-report \
     --txt-report --cache-dir --cache-location --coverage-output -coverprofile -cpuprofile -memprofile \
-    -blockprofile -mutexprofile -trace -outputdir";
+    -blockprofile -mutexprofile -trace -outputdir -out";
 /// The programs whose `-o` does so.
 const WITH_SHORT_OUTPUT: &str =
-    "go eslint stylelint ruff rspec rubocop rustc cc gcc g++ clang clang++ coverage";
+    "go eslint stylelint ruff rspec rubocop rustc cc gcc g++ clang clang++ coverage iconv pandoc";
 
 enum Writes {
     With(&'static str),
@@ -31,8 +31,8 @@ fn formatter(name: &str) -> Option<Writes> {
         "ruff" => Writes::With("--add-noqa"),
         "eslint" => Writes::With("--init --suppress-all --suppress-rule --prune-suppressions"),
         "biome" => Writes::With("--apply --apply-unsafe"),
-        "clang-format" | "autopep8" | "yapf" | "autoflake" | "docformatter" | "yq" | "comby" => {
-            Writes::With("-i --in-place --inplace -in-place")
+        "clang-format" | "autopep8" | "yapf" | "autoflake" | "docformatter" | "yq" => {
+            Writes::With("-i --in-place --inplace")
         }
         "rubocop" | "standardrb" => Writes::With(
             "-a -A -x --fix-layout --fix-unsafely --safe-auto-correct --auto-gen-config --regenerate-todo",
@@ -41,8 +41,10 @@ fn formatter(name: &str) -> Option<Writes> {
         "jest" | "vitest" | "ava" | "playwright" | "react-scripts" | "bun test" | "deno test" => {
             Writes::With("-u --update")
         }
+        "comby" => Writes::With("-i -in-place"),
+        "mypy" => Writes::With("--install-types"),
         "tap" => Writes::With("--snapshot"),
-        "pytest" | "py.test" => Writes::With("--accept --regtest-reset"),
+        "pytest" | "py.test" => Writes::With("--accept --regtest-reset --record-mode --vcr-record"),
         "go test" => {
             Writes::With("-update --update -u -update-golden -update-snapshots -golden -overwrite -regen")
         }
@@ -88,10 +90,11 @@ pub fn rewrites(program: &str, arguments: &[Word]) -> bool {
     if only_shows || reads_input || (is_package_manager && among(subcommand, "audit install add update")) {
         return false;
     }
-    let updates_inline = arguments
+    let inline_modes = Args::of(arguments, "--inline-snapshot").values("--inline-snapshot");
+    let updates_inline = inline_modes
         .iter()
-        .filter_map(|word| word.text.strip_prefix("--inline-snapshot="))
-        .any(|mode| mode.split(',').any(|mode| among(mode, "fix create update trim review")));
+        .flat_map(|modes| modes.text.split(','))
+        .any(|mode| among(mode, "fix create update trim review"));
     let passes_update = is_package_manager
         && arguments.iter().any(|word| word.text.starts_with("test") || word.text == "t")
         && is_on(arguments, "-u --update");

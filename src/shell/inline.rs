@@ -2,6 +2,7 @@
 
 use super::args::{Args, among};
 use super::words::Word;
+use crate::sys::text::shell_quote;
 
 /// Calls that change the file in their first argument.
 const CALLS: &str = "writeFileSync( writeFile( appendFileSync( appendFile( createWriteStream( unlinkSync( rmSync( \
@@ -17,21 +18,43 @@ const METHODS: &str = ".write_text( .write_bytes( .unlink() .unlink(missing_ok .
 /// How many calls of each kind are looked at.
 const MAX_CALLS: usize = 64;
 
-/// A target that is no literal path stands for any file of the working folder.
-pub fn written(program: &str, arguments: &[Word], stdin: Option<&Word>) -> Vec<Word> {
+/// Calls that run their first argument: a shell line, or a list of words.
+const RUNS: &str = "system( popen( execSync( subprocess.run( subprocess.call( subprocess.check_call(";
+
+fn script(program: &str, arguments: &[Word], stdin: Option<&Word>) -> Option<String> {
     let options = match program {
+        "deno" if arguments.first()?.text == "eval" => return Some(arguments.last()?.text.clone()),
         "node" | "bun" | "tsx" => "-e --eval -p --print",
         "ruby" | "perl" => "-e -E",
         "php" => "-r",
         _ if program.starts_with("python") => "-c",
-        _ => return Vec::new(),
+        _ => return None,
     };
     let args = Args::leading(arguments, &format!("{options} -M -I -W -X"));
     let from_stdin = stdin.filter(|_| matches!(args.operand(0), "" | "-"));
     let parts: Vec<String> = args.values(options).into_iter().map(|part| part.text).collect();
-    let script =
-        if parts.is_empty() { from_stdin.map(|text| text.text.clone()) } else { Some(parts.join("\n")) };
-    let Some(script) = script else { return Vec::new() };
+    if parts.is_empty() { from_stdin.map(|text| text.text.clone()) } else { Some(parts.join("\n")) }
+}
+
+/// The shell lines that it plainly runs.
+pub fn commands(program: &str, words: &[Word], stdin: Option<&Word>) -> Vec<String> {
+    let script = script(program, words, stdin).unwrap_or_default();
+    let line = |code: &str| match code.trim_start().strip_prefix('[') {
+        Some(list) => {
+            let words =
+                arguments(list.split(']').next()?).into_iter().map(|word| string(word).map(shell_quote));
+            Some(words.collect::<Option<Vec<_>>>()?.join(" "))
+        }
+        None => string(code).map(str::to_owned),
+    };
+    // After a change of folder, their paths may lead anywhere.
+    let stays = !script.contains("chdir(") && !script.contains("cwd");
+    after(&script, RUNS).filter(|_| stays).filter_map(|(_, rest)| line(rest)).collect()
+}
+
+/// A target that is no literal path stands for any file of the working folder.
+pub fn written(program: &str, arguments: &[Word], stdin: Option<&Word>) -> Vec<Word> {
+    let Some(script) = script(program, arguments, stdin) else { return Vec::new() };
     let targets = if program == "perl" { perl_targets(&script) } else { targets(&script) };
     let folder = after(&script, "chdir(").filter_map(|(_, rest)| string(rest)).last().unwrap_or(".");
     let path = |target| match string(target).or_else(|| assigned(target, &script)) {

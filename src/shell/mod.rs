@@ -6,7 +6,7 @@ pub mod editors;
 pub mod failures;
 pub mod formatters;
 pub mod git;
-mod inline;
+pub mod inline;
 pub mod outcome;
 pub mod plain;
 pub mod programs;

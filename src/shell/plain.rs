@@ -22,7 +22,7 @@ pub fn effects(command: &Command, is_piped: bool) -> Effects {
     let effects = match program {
         "" => Effects::default().further_if(!command.words.is_empty()),
         "git" => Git::new(arguments, &command.place).effects(),
-        "exit" => Effects::default(),
+        "exit" | "break" | "continue" => Effects::default(),
         "set" => {
             let is_strictness = |word: &Word| {
                 word.text == "pipefail" || word.text.chars().all(|flag| "-+euxo".contains(flag))

@@ -54,9 +54,9 @@ pub fn inner(
         | "c8" | "nyc" => run(&args("-n -f -o -e -i -r --reporter").operands),
         "timeout" | "gtimeout" => run(args("-s -k --signal --kill-after").operands_from(1)),
         "npx" | "bunx" | "uvx" => run(&args("-p --package --from --with").operands),
-        "npm" | "pnpm" | "yarn" | "bun" | "uv" | "poetry" | "pipenv" | "pdm" | "hatch" | "pipx"
-        | "bundle" => {
-            const VALUED: &str = "-C -F -p -w --dir --cwd --prefix --directory --filter --workspace --with --python \
+        "npm" | "pnpm" | "yarn" | "bun" | "uv" | "poetry" | "pipenv" | "pdm" | "conda" | "pixi" | "rye"
+        | "hatch" | "pipx" | "bundle" => {
+            const VALUED: &str = "-C -F -n -p -w --name --dir --cwd --prefix --directory --filter --workspace --with --python \
                 --project --package --group --extra --env-file";
             let args = args(VALUED);
             let (after, runs_scripts) =

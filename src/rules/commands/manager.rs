@@ -17,7 +17,7 @@ use crate::shell::read::{Command, Join, MAX_NESTING, MAX_SCRIPTS, Script, TooBig
 use crate::shell::runners::Runner;
 use crate::shell::words::{Place, Word};
 use crate::shell::wrappers::{self, Inner};
-use crate::shell::{editors, formatters, recipes};
+use crate::shell::{editors, formatters, inline, recipes};
 use crate::sys::git;
 use crate::sys::text::one_line;
 use crate::sys::worktree::resolve;
@@ -146,6 +146,9 @@ impl Manager<'_> {
             }
             None => {
                 self.check_writes(editors::edits(program, arguments, stdin, place))?;
+                for line in inline::commands(program, arguments, stdin) {
+                    self.script(&line, place.clone())?;
+                }
                 self.check_recipe(words, place)?;
                 self.check_outputs(programs::writes(
                     &formatters::outputs(program, arguments),

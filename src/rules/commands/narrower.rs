@@ -14,7 +14,8 @@ use crate::shell::words::{Place, Word};
 const SIBLINGS: [(&str, &str); 9] = [
     (
         "cargo",
-        "cargo check, cargo clippy, cargo test, cargo nextest run, cargo nextest list, cargo build, cargo fmt, cargo tree, rustfmt",
+        "cargo check, cargo clippy, cargo test, cargo nextest run, cargo nextest list, cargo build, cargo fmt, \
+         cargo tree, cargo metadata, cargo t, cargo c, rustfmt",
     ),
     ("go", "go test, go vet, go build, go list, go doc, gofmt"),
     ("gotestsum", "go test, go vet, go build"),

@@ -216,7 +216,7 @@ fn an_unattended_worker_is_approved_part_by_part() {
     });
 }
 
-/// Commands that were written apart from the rules, with the share that each role may get wrong.
+/// At most 3% of the good commands are refused, and at most 15% of the writing ones get through.
 #[test]
 fn few_everyday_commands_are_misjudged() {
     let (mut project, mut is_worker) = (Project::new(), true);

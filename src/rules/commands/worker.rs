@@ -238,7 +238,7 @@ impl Worker<'_> {
             return if are_safe { Ok(()) } else { Err(self.not_allowed(command)) };
         }
         if are_safe
-            && only("--version")
+            && asks_version(name, arguments)
             && !command.name().contains('/')
             && words.len() == command.words.len()
         {
@@ -365,6 +365,16 @@ impl Worker<'_> {
 fn managers_git(words: &[Word], place: &Place) -> Option<String> {
     let (_, arguments) = words.split_first().filter(|(name, _)| name.program() == "git")?;
     Some(Git::new(arguments, place).subcommand).filter(|subcommand| among(subcommand, MANAGERS_GIT))
+}
+
+fn asks_version(program: &str, arguments: &[Word]) -> bool {
+    let short = match program {
+        "node" | "npm" | "pnpm" | "yarn" | "ruby" | "bundle" => "-v",
+        "go" => "version",
+        _ if program.starts_with("python") || among(program, "cargo rustc") => "-V",
+        _ => "",
+    };
+    matches!(arguments, [only] if only.text == "--version" || among(&only.text, short))
 }
 
 /// Its ordinary answer "no" would be taken for the failure of a Verify Command before it.
