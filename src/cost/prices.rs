@@ -22,7 +22,7 @@ pub fn meter_of(harness: &dyn Harness) -> Result<&'static dyn Meter> {
 }
 
 pub fn installed_settings(harness: &'static dyn Harness, project: &Project) -> Result<Option<Settings>> {
-    Ok(Installed::find(harness, project)?.map(|installed| installed.record.settings))
+    Installed::find(harness, project)?.map(|installed| installed.settings()).transpose()
 }
 
 /// Records outlive an install, so without one the built-in roles are looked for.
