@@ -32,11 +32,11 @@ fn opencode_gets_ordered_permissions_and_the_plugin() {
     };
     assert_eq!(
         fields("project-manager"),
-        r#"{"mode":"primary","model":"p/strong","variant":"high","permission":{"edit":"deny","task":{"*":"deny","worker":"allow"}}}"#
+        r#"{"mode":"primary","model":"p/strong","variant":"high","permission":{"edit":"deny","task":{"*":"deny","worker":"allow"},"question":"allow"}}"#
     );
     assert_eq!(
         fields("worker"),
-        r#"{"mode":"subagent","model":"p/cheap","permission":{"task":"deny","webfetch":"deny","websearch":"deny","glob":"deny","list":"deny"}}"#
+        r#"{"mode":"subagent","model":"p/cheap","permission":{"task":"deny","webfetch":"deny","websearch":"deny","skill":"deny","question":"deny","execute":"deny","*_*":"deny","doom_loop":"ask"}}"#
     );
     let agents = json!({ "initializer": "manager", "project-manager": "manager", "worker": "worker" });
     let constant = json!({ "binary": MWA, "level": "user", "agents": agents });
@@ -160,14 +160,17 @@ fn the_record_holds_what_the_guard_follows() {
 #[test]
 fn search_and_extra_tools_come_from_the_file() {
     let sandbox = Sandbox::new();
-    let settings = "guard.worker_search = true\nopencode.roles.worker.tools = ['webfetch', 'bash']\n\
+    let settings = "guard.worker_search = true\nopencode.roles.worker.tools = ['webfetch', 'bash', 'skill', 'browser_*']\n\
                     claude-code.roles.project-manager.tools = ['mcp__browser']\n";
     sandbox.write("mwa.toml", settings);
     sandbox.mwa(&["install", "opencode", "--project"]).exits(0);
     sandbox.mwa(&["install", "claude-code", "--project"]).exits(0);
     assert_eq!(
         sandbox.front_matter(".opencode/agents/worker.md")["permission"],
-        json!({ "task": "deny", "websearch": "deny" })
+        json!({
+            "task": "deny", "websearch": "deny", "question": "deny", "execute": "deny",
+            "*_*": "deny", "doom_loop": "ask", "browser_*": "allow",
+        })
     );
     assert!(sandbox.read(".opencode/agents/worker.md").contains("you may also search"));
     assert_eq!(record(&sandbox, ".opencode")["settings"]["worker_search"], true);

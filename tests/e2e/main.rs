@@ -1,6 +1,7 @@
 //! Tests on the real harnesses, pinned in `tests/harnesses`, with a scripted model behind them.
 
 /// Turns each `fn scenario(lab: Lab)` into one test per harness, such as `scenario::codex`.
+/// In a list of harnesses, `opencode` stands for both `opencode1` and `opencode2`.
 macro_rules! scenarios {
     ($($scenario:ident),+ $(,)?) => {
         scenarios!([opencode, claude_code, codex, codex_v1]: $($scenario),+);
@@ -10,13 +11,18 @@ macro_rules! scenarios {
     };
     (@tests $scenario:ident [$($harness:ident),+]) => {
         mod $scenario {
-            $(
-                #[test]
-                #[ignore = "needs the pinned harnesses: run scripts/test"]
-                fn $harness() {
-                    super::$scenario($crate::lab::Lab::$harness());
-                }
-            )+
+            $(scenarios!(@test $scenario $harness);)+
+        }
+    };
+    (@test $scenario:ident opencode) => {
+        scenarios!(@test $scenario opencode1);
+        scenarios!(@test $scenario opencode2);
+    };
+    (@test $scenario:ident $harness:ident) => {
+        #[test]
+        #[ignore = "needs the pinned harnesses: run scripts/test"]
+        fn $harness() {
+            super::$scenario($crate::lab::Lab::$harness());
         }
     };
 }

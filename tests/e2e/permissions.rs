@@ -8,6 +8,7 @@ scenarios!([opencode, claude_code]: the_agent_files_restrict_the_pair);
 fn the_agent_files_restrict_the_pair(lab: Lab) {
     lab.install_pair(&["--no-guard"]);
     let (other, subagent_tool, edit_tools) = match lab.harness {
+        Harness::OpenCode if lab.is_opencode2 => ("general", "subagent", ["edit", "write", "patch"]),
         Harness::OpenCode => ("general", "task", ["edit", "write", "apply_patch"]),
         _ => ("general-purpose", "Agent", ["Edit", "Write", "NotebookEdit"]),
     };

@@ -1,20 +1,32 @@
-// mwa:sum 98eeabcdc38ee347 (generated; `mwa init` gives you the sources)
+// mwa:sum 631db246e68fe190 (generated; `mwa init` gives you the sources)
 const install = {"binary":"mwa","level":"project","agents":{"initializer":"manager","project-manager":"manager","worker":"worker"}};
 // A bridge between OpenCode and `mwa hook opencode`. mwa decides; this file only asks and obeys.
+// OpenCode 1 calls `server`, and OpenCode 2 calls `setup`.
 import { spawn } from "node:child_process";
 
 const ATTACHED = Symbol.for("mwa.opencode");
+// No answer depends on these calls, so they start no process. A manager's searches are free too.
+const QUIET = /^(read|todowrite|todoread|skill|question|lsp|webfetch|websearch|invalid)$/;
+const SEARCH = /^(grep|glob|list)$/;
+const SHELL = /^(bash|shell)$/;
+const DELEGATION = /^(task|subagent)$/;
+const SECTION = /^<!-- mwa:begin -->\s*^<!-- mwa:sum[^]*?^<!-- mwa:end -->\s*/gm;
 
 function ask(directory, event) {
   return new Promise((resolve, reject) => {
-    const broken = (cause) =>
-      reject(new Error(`The mwa guard cannot run (${cause}). Stop, and tell the user to run \`mwa doctor opencode\`.`));
+    const broken = (cause, fix = "run `mwa doctor opencode`") =>
+      reject(new Error(`The mwa guard cannot run (${cause}). Stop, and tell the user to ${fix}.`));
     const child = spawn(install.binary, ["hook", "opencode"], { cwd: directory, timeout: 120_000 });
     const output = { stdout: "", stderr: "" };
     for (const stream of ["stdout", "stderr"]) {
       child[stream].setEncoding("utf8").on("data", (text) => (output[stream] += text));
     }
-    child.on("error", (error) => broken(`${install.binary}: ${error.code}`));
+    child.on("error", (error) =>
+      broken(
+        `${install.binary} is missing: ${error.code}`,
+        "install mwa (`cargo install --locked --path .` in its source folder), or to use another agent",
+      ),
+    );
     child.on("close", (code) => {
       try {
         if (code !== 0) throw new Error(output.stderr.trim() || `exit ${code}`);
@@ -27,38 +39,142 @@ function ask(directory, event) {
   });
 }
 
-export const Mwa = async ({ client, directory }) => {
-  // OpenCode loads a user's copy and a project's. One handles each call, and the project's comes first.
+// What both versions share. `harness` reads a session's parent and past agents, and prompts a worker.
+function bridge(directory, harness) {
+  // OpenCode loads a user's copy and a project's. The project's comes first for the roles that it has.
   const copies = (globalThis[ATTACHED] ??= new Map());
-  const self = { level: install.level };
-  if (install.level === "project" || copies.get(directory)?.level !== "project") copies.set(directory, self);
+  if (install.level === "project" || copies.get(directory)?.level !== "project") copies.set(directory, install);
+  const kindOf = (agent) => {
+    const first = copies.get(directory) ?? install;
+    const isTaken = first !== install && Object.hasOwn(first.agents ?? install.agents, agent);
+    return !isTaken && Object.hasOwn(install.agents, agent) ? install.agents[agent] : undefined;
+  };
+  const isManager = (agent) => kindOf(agent) === "manager";
 
-  const agents = new Map();
-  const approved = new Set();
-  const delegations = new Set();
-  const lateVerdicts = new Map();
-  const isOurs = (agent) => Object.hasOwn(install.agents, agent ?? "");
-  const textOf = (parts) => parts.filter((part) => part.type === "text" && !part.synthetic);
-  const tell = async (event, session, details) => {
-    const agent = agents.get(session);
-    if (copies.get(directory) !== self || !isOurs(agent)) return {};
-    const answer = await ask(directory, { event, session, agent, ...details });
+  const once = (cache, key, find) => cache.get(key) ?? cache.set(key, find(key)).get(key);
+  const [parents, managers, calls, lateVerdicts] = [new Map(), new Map(), new Map(), new Map()];
+  const parentOf = (session) => once(parents, session, harness.parent);
+  const managerOf = (session) =>
+    once(managers, session, async () => (await harness.pastAgents(session)).findLast(isManager));
+  const managerAbove = async (session) => {
+    const parent = await parentOf(session);
+    return parent && ((await managerOf(parent)) ?? (await managerAbove(parent)));
+  };
+
+  // One of mwa's agents, or a guest: any other agent in a manager's session, which is its `host`.
+  const identify = async (session, agent) => {
+    if (kindOf(agent) === "worker") return { session, agent };
+    if (!isManager(agent) && Object.hasOwn({ ...copies.get(directory)?.agents, ...install.agents }, agent)) return;
+    const above = await managerAbove(session);
+    if (!above && isManager(agent)) {
+      managers.set(session, Promise.resolve(agent));
+      return { session, agent };
+    }
+    const host = above ?? (await managerOf(session));
+    return host && { session, agent, host };
+  };
+
+  const tell = async (who, event, details) => {
+    const answer = await ask(directory, { version: harness.version, event, ...who, ...details });
     if (answer.refuse) throw new Error(answer.refuse);
     return answer;
   };
+  const tellOrExplain = (...question) => tell(...question).catch((error) => ({ context: error.message }));
 
   return {
-    config: async () => {
-      // `mwa doctor` and `mwa run` look for proof that this file loads and reaches mwa.
-      if (process.env.MWA_PROBE) await ask(directory, { event: "probe" });
+    kindOf,
+    isManager,
+    managerOf,
+    isApproved: (call) => calls.get(call)?.approve,
+    detach: () => copies.get(directory) === install && copies.delete(directory),
+    // `mwa doctor` and `mwa run` look for proof that this file loads and reaches mwa.
+    probe: () => process.env.MWA_PROBE && ask(directory, { event: "probe" }),
+
+    async message(session, agent, details) {
+      const who = await identify(session, agent);
+      return who && !who.host ? tellOrExplain(who, "message", details) : {};
     },
 
-    "chat.message": async ({ sessionID }, { message, parts }) => {
+    async before(session, agent, tool, call, args) {
+      if (QUIET.test(tool) || (SEARCH.test(tool) && kindOf(agent) !== "worker")) return;
+      const who = await identify(session, agent);
+      if (!who) return;
+      const isWorker = kindOf(agent) === "worker";
+      const rules = SHELL.test(tool) ? await harness.rules(agent) : undefined;
+      const { approve, context, remove = [] } = await tell(who, "before", { tool, call, args, rules });
+      for (const key of remove) delete args[key];
+      const hasEnd = SHELL.test(tool) || DELEGATION.test(tool) || (isWorker && !SEARCH.test(tool));
+      const role = args.subagent_type;
+      calls.set(call, { who, tool, role, approve, hasEnd, note: DELEGATION.test(tool) ? undefined : context });
+    },
+
+    // Returns the text that replaces the result, or else a `note` to add to it.
+    async after(call, { output, ...details }) {
+      const { who, tool, role, hasEnd, note } = calls.get(call) ?? {};
+      calls.delete(call);
+      if (!hasEnd) return { note };
+      const isRead = DELEGATION.test(tool) || (SHELL.test(tool) && kindOf(who.agent) === "worker");
+      const after = (output) => tell(who, "after", { tool, call, output, ...details });
+      let answer = await after(isRead ? output : undefined);
+      if (answer.send_back) answer = await after(await harness.sendBack({ ...details, role }, answer.send_back));
+      return { output: answer.output, note: [note, !answer.output && answer.context].filter(Boolean).join("\n") };
+    },
+
+    // What to add to the error of a call that had no `after`.
+    async failed(call) {
+      const { who, tool, hasEnd } = calls.get(call) ?? {};
+      calls.delete(call);
+      if (hasEnd) lateVerdicts.set(call, (await tellOrExplain(who, "failed", { tool, call })).context);
+      return lateVerdicts.get(call);
+    },
+  };
+}
+
+const textOf = (parts) => parts.filter((part) => part.type === "text" && !part.synthetic);
+
+async function server({ client, directory }) {
+  const [agents, prompts, typed] = [new Map(), new Map(), new Set()];
+  let settings;
+  const guard = bridge(directory, {
+    version: 1,
+    parent: async (id) => (await client.session.get({ path: { id } })).data?.parentID,
+    pastAgents: async (id) => ((await client.session.messages({ path: { id } })).data ?? []).map((it) => it.info.agent),
+    rules: (agent) => [settings.permission, settings.agent?.[agent]?.permission],
+    sendBack: async ({ worker, model, role }, text) => {
+      const body = { agent: role, model, parts: [{ type: "text", text }] };
+      const reply = await client.session.prompt({ path: { id: worker }, body }).catch(() => ({}));
+      const report = textOf(reply.data?.parts ?? []).at(-1)?.text ?? "";
+      return `<task id="${worker}" state="completed">\n<task_result>\n${report}\n</task_result>\n</task>`;
+    },
+  });
+
+  return {
+    config: async (config) => {
+      settings = config;
+      if (await guard.probe()) return;
+      // An agent's prompt would replace OpenCode's own, so a manager's is added to each request instead.
+      for (const [name, agent] of Object.entries(config.agent ?? {})) {
+        if (!guard.isManager(name) || !agent.prompt) continue;
+        prompts.set(name, agent.prompt);
+        config.agent[name] = { ...agent, prompt: undefined };
+      }
+    },
+
+    "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
+      const agent = agents.get(sessionID);
+      if (!guard.kindOf(agent) || system[0]?.startsWith("You are a title generator")) return;
+      system.splice(0, Infinity, ...system.map((text) => text.replace(SECTION, "")));
+      if (prompts.has(agent)) system.push(prompts.get(agent));
+    },
+
+    "chat.message": async ({ sessionID, agent }, { message, parts }) => {
+      // `opencode run --continue` names no agent, and would go on as the default one.
+      if (!agent) message.agent = (await guard.managerOf(sessionID)) ?? message.agent;
       const first = agents.get(sessionID) !== message.agent;
       agents.set(sessionID, message.agent);
-      const answer = await tell("message", sessionID, { first, text: textOf(parts)[0]?.text }).catch((error) => ({
-        context: error.message,
-      }));
+      for (const part of parts) if (part.type === "subtask") typed.add(part.prompt);
+      const notices = parts.filter((part) => part.synthetic).map((part) => part.text);
+      const answer = await guard.message(sessionID, message.agent, { first, text: textOf(parts)[0]?.text, notices });
       Object.assign(message.model, answer.model);
       if (answer.context && parts.length) {
         const id = `${parts.at(-1).id}m`;
@@ -68,49 +184,136 @@ export const Mwa = async ({ client, directory }) => {
 
     "chat.params": async ({ sessionID, agent }) => {
       // Titles and summaries run in the same session under agents of their own.
-      if (isOurs(agent)) agents.set(sessionID, agent);
+      if (guard.kindOf(agent)) agents.set(sessionID, agent);
     },
 
     "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
-      const answer = await tell("before", sessionID, { tool, call: callID, args });
-      if (answer.approve) approved.add(callID);
-      if (answer.fresh_worker) delete args.task_id;
-      if (tool === "task") delegations.add(callID);
+      const before = () => guard.before(sessionID, agents.get(sessionID), tool, callID, args);
+      if (tool !== "task" || !typed.delete(args.prompt)) return before();
+      // A refusal of a command that the user typed would end the session. Its agent is guarded all the same.
+      if (guard.kindOf(args.subagent_type) === "worker") await before().catch(() => {});
     },
 
-    "tool.execute.after": async ({ tool, sessionID, callID, args }, result) => {
-      approved.delete(callID);
-      delegations.delete(callID);
-      if (tool !== "task" && (tool !== "bash" || install.agents[agents.get(sessionID)] !== "worker")) return;
-      const { exit, sessionId: worker, model } = result.metadata ?? {};
-      const after = (output) => tell("after", sessionID, { tool, call: callID, exit, worker, output });
-      let answer = await after(result.output);
-      if (answer.send_back) {
-        const body = { agent: args.subagent_type, model, parts: [{ type: "text", text: answer.send_back }] };
-        const reply = await client.session.prompt({ path: { id: worker }, body }).catch(() => ({}));
-        const report = textOf(reply.data?.parts ?? []).at(-1)?.text ?? "";
-        answer = await after(`<task id="${worker}" state="completed">\n<task_result>\n${report}\n</task_result>\n</task>`);
-      }
-      result.output = answer.output ?? result.output;
+    "tool.execute.after": async ({ callID }, result) => {
+      if (!result) return;
+      const { exit, sessionId: worker, model, background: running } = result.metadata ?? {};
+      const { output, note } = await guard.after(callID, { output: result.output, exit, worker, model, running });
+      if (output) result.output = output;
+      // The result of an MCP tool is still a list of parts here.
+      if (note && result.content) result.content.push({ type: "text", text: note });
+      else if (note) result.output += `\n${note}`;
     },
 
-    // A task that fails has no `after`, so its verdict joins the error when the model next reads it.
+    // A call that fails has no `after`, so a verdict joins the error when the model next reads it.
     "experimental.chat.messages.transform": async (_input, { messages }) => {
-      for (const { tool, sessionID, callID, state } of messages.flatMap((message) => message.parts)) {
-        if (tool !== "task" || state.status !== "error") continue;
-        if (delegations.delete(callID)) {
-          const answer = await tell("failed", sessionID, { tool, call: callID }).catch(() => ({}));
-          lateVerdicts.set(callID, answer.context);
-        }
-        const verdict = lateVerdicts.get(callID);
+      for (const { callID, state } of messages.flatMap((message) => message.parts)) {
+        const verdict = state?.status === "error" && (await guard.failed(callID));
         if (verdict && !state.error.endsWith(verdict)) state.error += `\n\n${verdict}`;
       }
     },
 
     event: async ({ event: { type, properties } }) => {
-      if (type !== "permission.asked" || !approved.has(properties.tool?.callID)) return;
+      if (type !== "permission.asked" || !guard.isApproved(properties.tool?.callID)) return;
       const path = { id: properties.sessionID, permissionID: properties.id };
       await client.postSessionIdPermissionsPermissionId({ path, body: { response: "once" } });
     },
   };
-};
+}
+
+async function setup(ctx) {
+  // OpenCode 1 calls this too, with nothing to hook.
+  if (!ctx.tool) return;
+  const [agents, prompts] = [new Map(), new Map()];
+  const history = (sessionID) => ctx.session.context({ sessionID });
+  const reportOf = async (sessionID) => {
+    await ctx.session.wait({ sessionID });
+    const last = (await history(sessionID)).findLast((entry) => entry.type === "assistant");
+    const report = textOf(last?.content ?? []).map((part) => part.text);
+    return `<subagent sessionID="${sessionID}" state="completed">\n${report.join("")}\n</subagent>`;
+  };
+  const guard = bridge(ctx.location.directory, {
+    version: 2,
+    parent: async (sessionID) => (await ctx.session.get({ sessionID })).parentID,
+    pastAgents: async (sessionID) => (await history(sessionID)).map((entry) => entry.agent),
+    rules: async (agentID) => (await ctx.agent.get({ agentID })).data.permissions,
+    sendBack: ({ worker }, text) =>
+      ctx.session.prompt({ sessionID: worker, text }).then(
+        () => reportOf(worker),
+        () => "",
+      ),
+  });
+
+  // An agent's prompt would replace OpenCode's own, so a manager's is added to each request instead.
+  // The agent files are read after `setup`, and so this waits for the first session.
+  let liftedPrompts;
+  const liftPrompts = (editor) => {
+    for (const { id, system } of editor.list().filter((agent) => guard.isManager(agent.id) && agent.system)) {
+      prompts.set(id, system);
+      editor.update(id, (agent) => delete agent.system);
+    }
+  };
+
+  await ctx.session.hook("prompt", async ({ sessionID, prompt }) => {
+    const session = await ctx.session.get({ sessionID });
+    const agent = session.agent ?? (await ctx.agent.list()).data[0].id;
+    if (guard.isManager(agent)) await (liftedPrompts ??= ctx.agent.transform(liftPrompts));
+    const first = agents.get(sessionID) !== agent;
+    agents.set(sessionID, agent);
+    const answer = await guard.message(sessionID, agent, { first, text: prompt.text });
+    if (answer.context) prompt.text += `\n\n${answer.context}`;
+    if (!Object.keys(answer.model ?? {}).length) return;
+    const { providerID, modelID: id, variant } = { ...session.model, modelID: session.model?.id, ...answer.model };
+    // A variant that the model lacks would fail the worker.
+    const model = (await ctx.model.list()).data.find((model) => model.providerID === providerID && model.id === id);
+    const known = model?.variants.some((known) => known.id === variant) ? { variant } : {};
+    if (id) await ctx.session.switchModel({ sessionID, model: { providerID, id, ...known } });
+  });
+
+  await ctx.session.hook("context", async ({ agent, system, messages, tools }) => {
+    if (!guard.kindOf(agent)) return;
+    system.forEach((part, index) => (system[index] = { ...part, text: part.text.replace(SECTION, "") }));
+    const prompt = prompts.get(agent);
+    if (prompt && system[0].text !== prompt) system.push({ type: "text", text: prompt });
+    // One of these counts as an edit, and so escapes the agent file's rule.
+    for (const name in tools) if (guard.kindOf(agent) === "worker" && /^opencode_/.test(name)) delete tools[name];
+    // An interrupted call has no `after`, so a verdict joins the error when the model next reads it.
+    for (const part of messages.flatMap((message) => message.content)) {
+      const verdict = part.result?.type === "error" && (await guard.failed(part.id));
+      if (verdict) part.result = { type: "error", value: `${JSON.stringify(part.result.value)}\n\n${verdict}` };
+    }
+  });
+
+  await ctx.tool.hook("execute.before", ({ sessionID, agent, tool, id, input }) =>
+    guard.before(sessionID, agent, tool, id, input),
+  );
+
+  await ctx.tool.hook("execute.after", async (event) => {
+    const { sessionID, tool, id, result } = event;
+    // The next request reports a failed call.
+    if (!result) return;
+    const { exit, sessionID: worker, status } = result.metadata ?? {};
+    if (tool === "subagent" && status === "running") {
+      // The user has sent the worker to the background, and no hook will see its report.
+      const finish = async (report) => (await guard.after(id, { output: report, worker })).output;
+      const deliver = (text) => text && ctx.session.synthetic({ sessionID, text });
+      return void reportOf(worker)
+        .then(finish)
+        .then(deliver, (error) => deliver(error.message));
+    }
+    const parts = typeof result.content === "string" ? [{ type: "text", text: result.content }] : (result.content ?? []);
+    const text = tool === "shell" && exit !== undefined ? result.output.output : textOf(parts).map((it) => it.text).join("\n");
+    const { output, note } = await guard.after(id, { output: text, exit, worker, running: status === "running" });
+    const content = [...(output ? [{ type: "text", text: output }] : parts), ...(note ? [{ type: "text", text: note }] : [])];
+    if (output || note) event.result = { ...result, content };
+  });
+
+  await ctx.permission.hook("evaluate", (event) => {
+    if (event.effect === "ask" && guard.isApproved(event.source?.id)) event.effect = "allow";
+  });
+
+  await guard.probe();
+  return () => void guard.detach();
+}
+
+// With one id for both levels, OpenCode 2 would drop the project's copy.
+export default { id: `mwa-${install.level}`, server, setup };

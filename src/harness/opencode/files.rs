@@ -13,6 +13,10 @@ use crate::sys::text::one_line;
 const PLUGIN: &str = "plugins/mwa.js";
 const PLUGIN_TEMPLATE: &str = "opencode/plugin.js";
 
+/// These tools under the names of both versions.
+const DELEGATION: [&str; 2] = ["task", "subagent"];
+const EDITS: [&str; 4] = ["edit", "write", "apply_patch", "patch"];
+
 pub static LAYOUT: Layout =
     Layout { files: &["agents/*.md", PLUGIN], section: None, state: "mwa", harness_tables: &[] };
 
@@ -50,25 +54,35 @@ pub fn render(setup: &Setup) -> Result<Vec<Artifact>> {
     Ok(files)
 }
 
-/// The last rule that matches wins, so the order counts. Nothing but delegation is ever allowed here, because
-/// an agent's `allow` would beat the user's own rules: an extra tool only lifts mwa's denial of it.
+/// The last rule that matches wins, so the order counts. An agent's `allow` beats the user's own rules, so an
+/// extra tool only lifts mwa's denial of it, where that can be done.
 fn permission(setup: &Setup, name: &str, agent: &Agent) -> Result<Map<String, Value>> {
     let rule = |name: &str, action: &str| (name.to_owned(), Value::from(action));
-    Ok(match agent.kind {
-        Kind::Manager => {
-            setup.extra_tools(name, &["task", "edit", "write", "apply_patch"])?;
-            let workers = agent.delegates_to.iter().map(|worker| rule(worker, "allow"));
-            let task: Map<_, _> = [rule("*", "deny")].into_iter().chain(workers).collect();
-            Map::from_iter([rule("edit", "deny"), ("task".into(), task.into())])
-        }
-        Kind::Worker => {
-            let extra = setup.extra_tools(name, &["task"])?;
-            let search: &[&str] = if setup.settings.worker_search { &[] } else { &["glob", "list"] };
-            let denied = ["task", "webfetch", "websearch"].iter().chain(search);
-            let denied = denied.filter(|tool| !extra.iter().any(|extra| extra.eq_ignore_ascii_case(tool)));
-            denied.map(|tool| rule(tool, "deny")).collect()
-        }
-    })
+    if agent.kind == Kind::Manager {
+        setup.extra_tools(name, &[&DELEGATION[..], &EDITS].concat())?;
+        let workers = agent.delegates_to.iter().map(|worker| rule(worker, "allow"));
+        let task: Map<_, _> = [rule("*", "deny")].into_iter().chain(workers).collect();
+        // OpenCode 1 lets only its own agents ask the user.
+        return Ok(Map::from_iter([
+            rule("edit", "deny"),
+            ("task".into(), task.into()),
+            rule("question", "allow"),
+        ]));
+    }
+    let edits: &[&str] = if agent.read_only { &EDITS } else { &[] };
+    let extra = setup.extra_tools(name, &[&DELEGATION[..], &["execute"], edits].concat())?;
+    // The guard lets a worker search to answer a question, and refuses it otherwise.
+    let may_search = setup.guarded || setup.settings.worker_search || agent.read_only;
+    let search: &[&str] = if may_search { &[] } else { &["glob", "list"] };
+    let denied = ["task", "webfetch", "websearch", "skill", "question", "execute"];
+    let denied = denied.iter().chain(edits.first()).chain(search);
+    let denied = denied.filter(|tool| !extra.iter().any(|extra| extra.eq_ignore_ascii_case(tool)));
+    // MCP tools are named `<server>_<tool>`. That pattern also covers `doom_loop`, which asks by default.
+    let granted = extra.iter().filter(|tool| tool.contains('_') && !EDITS.contains(tool));
+    let mcp = [rule("*_*", "deny"), rule("doom_loop", "ask")]
+        .into_iter()
+        .chain(granted.map(|tool| rule(tool, "allow")));
+    Ok(denied.map(|tool| rule(tool, "deny")).chain(mcp).collect())
 }
 
 /// The template is JavaScript, full of braces, so it is not rendered: one constant goes above it.
@@ -93,7 +107,12 @@ pub fn notes(setup: &Setup) -> Notes {
     let mut disclosures = vec![setup.worker_disclosure()];
     if setup.guarded {
         disclosures
-            .push("Any plugin, this one too, slows OpenCode's start until it has once been online.".into());
+            .push("Any plugin, this one too, slows OpenCode's start until it has once been online (version 1 only).".into());
+    }
+    if !setup.guarded {
+        disclosures.push(
+            "OpenCode 2's terminal has no --agent: there, start the manager with `mwa run opencode`.".into(),
+        );
     }
     let start = setup.start(|manager, _| format!("opencode --agent {manager}"));
     Notes { warnings, disclosures, enforced: setup.enforced("a plugin"), start }

@@ -21,9 +21,9 @@ struct Answer {
     refuse: Option<String>,
     /// It answers OpenCode's permission prompt for this call.
     approve: bool,
-    /// It takes `task_id` out of the call.
-    fresh_worker: bool,
-    /// It adds this to the message.
+    /// It takes these arguments out of the call.
+    remove: Vec<&'static str>,
+    /// It adds this to the message, or to a result that it did not pass on.
     context: Option<String>,
     /// It writes these keys over the message's model.
     model: Map<String, Value>,
@@ -48,32 +48,39 @@ impl Hooks for Dialect {
             ("message", _) => Occasion::Prompted(Prompt {
                 is_from_person: !get("/text").is_empty(),
                 starts_context: payload["first"] == true,
-                ended: Vec::new(),
+                ended: payload["notices"].as_array().into_iter().flatten().filter_map(ended_worker).collect(),
             }),
-            ("before", "task") => {
+            ("before", "task" | "subagent") => {
                 let to = Recipient::ResumedOrNew {
-                    thread: get("/args/task_id"),
-                    role: get("/args/subagent_type"),
+                    thread: argument(payload, ["task_id", "sessionID"]),
+                    role: argument(payload, ["subagent_type", "agent"]),
                 };
                 Occasion::Delegating(Delegation { call, to, message: Message::Plain(get("/args/prompt")) })
             }
             ("before", _) => Occasion::Calling(tool_call(payload, self.folder(payload))),
-            ("after", "task") => {
-                Occasion::Delegated { call, thread, end: DelegationEnd::Reported(report_in(get("/output"))) }
+            (event, "task" | "subagent") => {
+                let end = match event {
+                    "after" if payload["running"] == true => DelegationEnd::Running,
+                    "after" => DelegationEnd::Reported(report_in(get("/output"))),
+                    _ => DelegationEnd::Ended(""),
+                };
+                Occasion::Delegated { call, thread, end }
             }
-            ("failed", "task") => Occasion::Delegated { call, thread, end: DelegationEnd::Ended("") },
-            ("after", _) => {
+            ("after" | "failed", _) => {
                 let exit = payload["exit"].as_i64().and_then(|exit| exit.try_into().ok());
                 Occasion::Called(CallEnd {
                     id: call,
                     exit,
                     output: get("/output").to_owned(),
-                    is_still_running: false,
+                    is_still_running: payload["running"] == true,
                 })
             }
             _ => return None,
         };
-        let agent = Agent::Named { name: get("/agent"), thread: get("/session"), model: None };
+        let agent = match get("/host") {
+            "" => Agent::Named { name: get("/agent"), thread: get("/session"), model: None },
+            host => Agent::Manager(Some(host.to_owned())),
+        };
         Some(Event {
             agent,
             session: get("/session"),
@@ -86,7 +93,10 @@ impl Hooks for Dialect {
     fn encode(&self, payload: &Value, reply: Reply) -> Option<Value> {
         let (output, text) = (field(payload, "/output"), reply.text());
         let output = match (field(payload, "/event"), field(payload, "/tool")) {
-            ("after", "task") => text.as_ref().map(|verdict| format!("{}\n\n{verdict}", disarm(output))),
+            _ if payload["output"].is_null() => None,
+            ("after", "task" | "subagent") => {
+                text.as_ref().map(|verdict| format!("{}\n\n{verdict}", disarm(output)))
+            }
             // OpenCode does not show a model the exit code, which a report must give.
             ("after", _) => {
                 let exit = payload["exit"].as_i64().map(|exit| format!("[exit {exit}]"));
@@ -95,10 +105,16 @@ impl Hooks for Dialect {
             }
             _ => None,
         };
+        let remove = match &reply.assignment {
+            Some(worker) if worker.replaces_thread => vec!["background", "model", "task_id", "sessionID"],
+            // The result of a worker in the background is no report, and only the guard chooses its model.
+            Some(_) => vec!["background", "model"],
+            None => Vec::new(),
+        };
         let answer = Answer {
             refuse: reply.reason(),
             approve: reply.decision == Decision::Approve,
-            fresh_worker: reply.assignment.as_ref().is_some_and(|worker| worker.replaces_thread),
+            remove,
             context: text,
             model: reply.assignment.and_then(|worker| worker.escalation).map(model_keys).unwrap_or_default(),
             send_back: reply.send_back,
@@ -114,12 +130,18 @@ fn model_keys(escalation: Escalation) -> Map<String, Value> {
     keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.into()))).collect()
 }
 
+/// An argument by its names in versions 1 and 2. The plugin says which version it is, since each drops the other's.
+fn argument<'a>(payload: &'a Value, names: [&str; 2]) -> &'a str {
+    payload["args"][names[usize::from(payload["version"] == 2)]].as_str().unwrap_or_default()
+}
+
 fn tool_call(payload: &Value, mut cwd: PathBuf) -> Call {
+    let file = argument(payload, ["filePath", "path"]);
     let argument = |name: &str| payload["args"][name].as_str().unwrap_or_default();
     let action = match field(payload, "/tool") {
-        "edit" | "multiedit" | "write" => Action::write(argument("filePath")),
+        "edit" | "multiedit" | "write" => Action::write(file),
         "apply_patch" | "patch" => Action::Edit(patch::targets(argument("patchText"))),
-        "bash" => {
+        "bash" | "shell" => {
             cwd.push(argument("workdir"));
             Action::Shell(argument("command").to_owned())
         }
@@ -132,8 +154,19 @@ fn tool_call(payload: &Value, mut cwd: PathBuf) -> Call {
 }
 
 fn report_in(output: &str) -> &str {
-    let report = output.split_once("<task_result>").map_or(output, |(_, rest)| rest);
-    report.rsplit_once("</task_result>").map_or(report, |(report, _)| report)
+    let (open, close) = if output.starts_with("<subagent ") {
+        (">", "</subagent>")
+    } else {
+        ("<task_result>", "</task_result>")
+    };
+    let report = output.split_once(open).map_or(output, |(_, rest)| rest);
+    report.rsplit_once(close).map_or(report, |(report, _)| report)
+}
+
+/// The thread and the last words in OpenCode 1's notice that a worker in the background has ended.
+fn ended_worker(notice: &Value) -> Option<(&str, &str)> {
+    let (thread, rest) = notice.as_str()?.strip_prefix("<task id=\"")?.split_once('"')?;
+    Some((thread, if rest.starts_with(" state=\"completed\"") { report_in(rest) } else { "" }))
 }
 
 /// A worker's first message is its packet.
@@ -141,7 +174,9 @@ struct Messages<'a>(&'a Value);
 
 impl Transcripts for Messages<'_> {
     fn clues(&self, _: usize) -> Option<Clues> {
-        let packet = Some(field(self.0, "/text").to_owned());
+        let text = field(self.0, "/text");
+        let packet = text.strip_prefix("You are a subagent spawned by another session.\n").unwrap_or(text);
+        let packet = Some(packet.to_owned());
         (field(self.0, "/event") == "message").then(|| Clues { packet, ..Clues::default() })
     }
 }

@@ -4,7 +4,8 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{OpenCode, probe};
+use super::version::{Major, major};
+use super::{OpenCode, overrides, probe};
 use crate::harness::doctor::{Finding, Versions};
 use crate::harness::launch::{Launch, Program, Start};
 
@@ -14,12 +15,12 @@ impl Program for OpenCode {
     }
 
     fn package(&self) -> &'static str {
-        "opencode-ai"
+        if major() == Major::One { "opencode-ai" } else { "@opencode/cli" }
     }
 
     fn versions(&self) -> Versions {
         Versions {
-            tested: [1, 19, 5],
+            tested: if major() == Major::One { [1, 19, 5] } else { [2, 2, 5] },
             broken: &[(
                 [1, 14, 46],
                 [1, 17, 0],
@@ -33,11 +34,22 @@ impl Program for OpenCode {
             (&["--agent"], "choose the manager with --role"),
             (&["--dir"], "go into that folder, and run mwa there"),
             (&["--attach"], "mwa cannot check a server that already runs, so leave it out"),
+            (&["--server"], "mwa cannot check a server that already runs, so leave it out"),
         ]
     }
 
     fn start(&self, command: &mut Command, launch: &Launch, start: Start) -> Result<()> {
-        command.args(start.headless.then_some("run")).args(["--agent", start.role]);
+        command.args(start.headless.then_some("run"));
+        // OpenCode 2's terminal has no flag for the agent.
+        let takes_agent = start.headless || major() == Major::One;
+        if takes_agent {
+            command.args(["--agent", start.role]);
+        }
+        overrides::apply(command, launch, Some(start.role).filter(|_| !takes_agent))?;
+        // Its shared service would not get this run's variables, or would keep them for everyone.
+        if major() != Major::One && !launch.args.has(&["--standalone"]) {
+            command.arg("--standalone");
+        }
         command.args(start.prompt.filter(|_| !start.headless).map(|prompt| format!("--prompt={prompt}")));
         command.args(&launch.args.0);
         Ok(())

@@ -3,9 +3,13 @@
 mod files;
 mod hook;
 mod launch;
+mod loaded;
+mod overrides;
+mod permissions;
 mod probe;
 pub(super) mod provider_fault;
 mod usage;
+mod version;
 
 use std::path::{Path, PathBuf};
 

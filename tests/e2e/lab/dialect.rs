@@ -31,6 +31,7 @@ impl Dialect<'_> {
             Action::Together(steps) => return steps.iter().flat_map(|s| self.blocks(s, first)).collect(),
             Action::Computed(_) | Action::ApiError => panic!("this step cannot be part of `together`"),
             Action::Tool(name) => (name.as_str(), json!({})),
+            Action::Mcp(name) => return vec![self.mcp(name, &step.extra)],
             Action::Shell(command) => self.shell(command, step.escalated),
             Action::Read(path) => self.read(path),
             Action::Patch(hunks) => self.patch(hunks),
@@ -63,8 +64,25 @@ impl Dialect<'_> {
             (Codex | CodexV1, "apply_patch", false) => {
                 Block::Freeform("apply_patch", arguments["patchText"].as_str().unwrap().into())
             }
+            (OpenCode, ..) if self.request.from_opencode2 => renamed_for_opencode2(name, arguments),
             _ => Block::Call(name.into(), arguments),
         }
+    }
+
+    fn mcp(&self, tool: &str, arguments: &Value) -> Block {
+        let name = match self.harness {
+            OpenCode if self.request.offers("execute") => {
+                let code = format!("return await tools.lab.{tool}({arguments})");
+                return Block::Call("execute".into(), json!({ "code": code }));
+            }
+            OpenCode => format!("lab_{tool}"),
+            ClaudeCode => format!("mcp__lab__{tool}"),
+            Codex | CodexV1 if self.request.offers("exec") => {
+                return Block::Freeform("exec", format!("text(await tools.mcp__lab__{tool}({arguments}));"));
+            }
+            Codex | CodexV1 => format!("mcp__lab.{tool}"),
+        };
+        Block::Call(name, arguments.clone())
     }
 
     fn shell(&self, command: &str, escalated: bool) -> Call {
@@ -96,7 +114,8 @@ impl Dialect<'_> {
     }
 
     fn patches_only(&self) -> bool {
-        matches!(self.harness, Codex | CodexV1) || self.request.offers("apply_patch")
+        matches!(self.harness, Codex | CodexV1)
+            || ["apply_patch", "patch"].iter().any(|tool| self.request.offers(tool))
     }
 
     fn write(&self, path: &str, text: &str) -> Call {
@@ -191,6 +210,24 @@ impl Dialect<'_> {
 
 type Call = (&'static str, Value);
 
+/// Scripts name OpenCode's tools and arguments as version 1 does.
+fn renamed_for_opencode2(name: &str, arguments: Value) -> Block {
+    let renamed = |name: &str| {
+        match name {
+            "bash" => "shell",
+            "task" => "subagent",
+            "apply_patch" => "patch",
+            "filePath" => "path",
+            "subagent_type" => "agent",
+            "task_id" => "sessionID",
+            other => other,
+        }
+        .to_owned()
+    };
+    let arguments = arguments.as_object().unwrap().iter().map(|(key, value)| (renamed(key), value.clone()));
+    Block::Call(renamed(name), Value::Object(arguments.collect()))
+}
+
 fn marked(mark: char, text: &str) -> String {
     text.lines().map(|line| format!("{mark}{line}\n")).collect()
 }
@@ -198,6 +235,9 @@ fn marked(mark: char, text: &str) -> String {
 /// The workers that the harness has named in `texts`, oldest first.
 fn worker_ids(harness: Harness, texts: &[String]) -> Vec<String> {
     let label = match harness {
+        OpenCode if texts.iter().any(|text| text.contains("<subagent sessionID=")) => {
+            "<subagent sessionID=\""
+        }
         OpenCode => "<task id=\"",
         ClaudeCode => "agentId: ",
         Codex => "{\"task_name\":\"",

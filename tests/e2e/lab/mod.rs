@@ -4,6 +4,7 @@
 //! files and what each [`Thread`] was told. A test that fails prints the whole transcript.
 
 mod dialect;
+mod mcp_server;
 mod process;
 mod server;
 mod setup;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::process::Command;
 
+pub use mcp_server::MCP_ANSWER;
 pub use process::Running;
 use server::Server;
 pub use server::Thread;
@@ -24,6 +26,7 @@ use crate::support::{MWA, Outcome, Sandbox};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Harness {
+    /// Both versions; see [`Lab::is_opencode2`].
     OpenCode,
     ClaudeCode,
     Codex,
@@ -38,13 +41,32 @@ pub struct Lab {
     /// The two models, as a user would name them to this harness.
     pub strong: &'static str,
     pub cheap: &'static str,
+    pub is_opencode2: bool,
     sandbox: Sandbox,
     server: Server,
 }
 
 impl Lab {
+    /// Version 1 with all that it does at a user's start, for measuring.
     pub fn opencode() -> Self {
         Self::new(Harness::OpenCode, "opencode", "lab/strong", "lab/cheap")
+    }
+
+    pub fn opencode1() -> Self {
+        let mut lab = Self::opencode();
+        setup::hurry_opencode(&mut lab);
+        lab
+    }
+
+    pub fn opencode2() -> Self {
+        let mut lab = Self::opencode1();
+        lab.upgrade_opencode();
+        lab
+    }
+
+    pub fn upgrade_opencode(&mut self) {
+        setup::link_opencode2(self);
+        self.is_opencode2 = true;
     }
 
     pub fn claude_code() -> Self {
@@ -63,7 +85,12 @@ impl Lab {
         let mut sandbox = Sandbox::new();
         let server = Server::start(harness, sandbox.project.clone());
         setup::prepare(&mut sandbox, harness, &server.url);
-        Self { harness, name, strong, cheap, sandbox, server }
+        Self { harness, name, strong, cheap, is_opencode2: false, sandbox, server }
+    }
+
+    /// Gives the user an MCP server named `lab`, with the tools `lookup` and `write_file` (`path`, `content`).
+    pub fn add_mcp_server(&self) {
+        setup::declare_mcp_server(self, self.harness, &format!("{}/mcp", self.server.url));
     }
 
     /// Scripts the next manager context that starts.
@@ -93,7 +120,9 @@ impl Lab {
             Harness::ClaudeCode => ("claude", "-p"),
             Harness::Codex | Harness::CodexV1 => ("codex", "exec"),
         };
-        self.command_in_project(program, &[&[headless, "Go"], flags].concat())
+        // Its shared service has one port for the whole machine, and would outlive the test.
+        let private: &[&str] = if self.is_opencode2 { &["--standalone"] } else { &[] };
+        self.command_in_project(program, &[&[headless, "Go"], private, flags].concat())
     }
 
     #[track_caller]

@@ -12,7 +12,7 @@ use tiny_http::{Header, Method, Response};
 use super::dialect::Dialect;
 use super::step::{Action, Step, say};
 use super::wire::{self, Block};
-use super::{Harness, Request, Usage};
+use super::{Harness, Request, Usage, mcp_server};
 
 pub struct Server {
     pub url: String,
@@ -131,6 +131,9 @@ impl Model {
 
     fn serve(&self, mut http: tiny_http::Request) {
         let path = http.url().split('?').next().unwrap_or_default();
+        if path == "/mcp" {
+            return mcp_server::serve(http, &self.project);
+        }
         let for_the_model = ["/v1/messages", "/v1/chat/completions", "/v1/responses"].contains(&path);
         // The server is also the sandbox's proxy, so this is where a request for any other host ends.
         if !for_the_model || *http.method() != Method::Post {

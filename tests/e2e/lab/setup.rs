@@ -1,14 +1,18 @@
 //! Points a harness in the sandbox at the scripted model, and at nothing else.
 
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Harness::{self, ClaudeCode, Codex, CodexV1, OpenCode};
 use crate::support::Sandbox;
 
-const PROGRAMS: [&str; 3] = ["opencode", "claude", "codex"];
+/// Two packages bring a program named `opencode`, so npm's link could be to either.
+const PROGRAMS: [(&str, &str); 3] =
+    [("opencode", "opencode-ai/bin/opencode.exe"), ("claude", ".bin/claude"), ("codex", ".bin/codex")];
+const OPENCODE_2: &str = "@opencode/cli/bin/opencode.exe";
 
 const SWITCHES: [&str; 7] = [
     "DISABLE_TELEMETRY",
@@ -42,22 +46,57 @@ pub fn prepare(sandbox: &mut Sandbox, harness: Harness, url: &str) {
 fn link_programs(sandbox: &mut Sandbox) {
     let bin = sandbox.root.join("bin");
     std::fs::create_dir(&bin).unwrap();
-    for program in PROGRAMS {
-        let pinned =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/harnesses/node_modules/.bin").join(program);
-        assert!(pinned.exists(), "{} is missing: run scripts/test, which installs it", pinned.display());
-        symlink(pinned, bin.join(program)).unwrap();
+    for (name, file) in PROGRAMS {
+        symlink(pinned(file), bin.join(name)).unwrap();
     }
     // Node itself is asked, since a version manager's shim would not work in a cleared environment.
-    let node = crate::support::run(std::process::Command::new("node").args(["-p", "process.execPath"]));
-    symlink(node.exits(0).stdout.trim_end(), bin.join("node")).unwrap();
-    let npm =
-        crate::support::run(std::process::Command::new("npm").args(["exec", "-c", "echo $npm_execpath"]));
-    symlink(npm.exits(0).stdout.trim_end(), bin.join("npm")).unwrap();
+    static NODE: LazyLock<String> = LazyLock::new(|| {
+        let script = "node -p process.execPath && echo \"$npm_execpath\"";
+        crate::support::run(std::process::Command::new("npm").args(["exec", "-c", script])).exits(0).stdout
+    });
+    for (name, file) in ["node", "npm"].into_iter().zip(NODE.lines()) {
+        symlink(file, bin.join(name)).unwrap();
+    }
     sandbox.prepend_path(&bin);
     // Plain Codex runs commands in a login shell, where the system's profile replaces the PATH.
     sandbox
         .write(sandbox.home.join(".profile"), format!("export PATH='{}'\n", sandbox.env["PATH"].display()));
+}
+
+fn pinned(file: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/harnesses/node_modules").join(file);
+    assert!(path.exists(), "{} is missing: run scripts/test, which installs it", path.display());
+    path
+}
+
+pub fn link_opencode2(sandbox: &Sandbox) {
+    let link = sandbox.root.join("bin/opencode");
+    std::fs::remove_file(&link).unwrap();
+    symlink(pinned(OPENCODE_2), link).unwrap();
+}
+
+/// Leaves out the parts of OpenCode's start and turns that cost the most, and that mwa has no part in.
+pub fn hurry_opencode(sandbox: &mut Sandbox) {
+    let catalogue = sandbox.root.join("models.json");
+    sandbox.write(&catalogue, "{}");
+    sandbox.set_env("OPENCODE_MODELS_PATH", catalogue);
+    for name in ["OPENCODE_DISABLE_FFF", "OPENCODE_DISABLE_FILEWATCHER"] {
+        sandbox.set_env(name, "1");
+    }
+    // As if its npm install had once succeeded.
+    let folder = sandbox.home.join(".config/opencode");
+    std::fs::create_dir(folder.join("node_modules")).unwrap();
+    let lock = json!({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}});
+    sandbox.write(folder.join("package-lock.json"), lock.to_string());
+    configure(sandbox, ".config/opencode/opencode.json", "snapshot", false.into());
+}
+
+/// Sets one key of a JSON file in the home folder.
+pub fn configure(sandbox: &Sandbox, file: &str, key: &str, value: Value) {
+    let path = sandbox.home.join(file);
+    let mut settings: Value = serde_json::from_str(&sandbox.read(&path)).unwrap();
+    settings[key] = value;
+    sandbox.write(path, settings.to_string());
 }
 
 fn opencode(sandbox: &Sandbox, url: &str) {
@@ -120,4 +159,22 @@ trust_level = "trusted"
 "#
     );
     sandbox.write(sandbox.home.join(".codex/config.toml"), config);
+}
+
+pub fn declare_mcp_server(sandbox: &Sandbox, harness: Harness, url: &str) {
+    match harness {
+        OpenCode => {
+            let servers = json!({"lab": {"type": "remote", "url": url, "oauth": false}});
+            configure(sandbox, ".config/opencode/opencode.json", "mcp", servers);
+        }
+        ClaudeCode => {
+            configure(sandbox, ".claude.json", "mcpServers", json!({"lab": {"type": "http", "url": url}}))
+        }
+        Codex | CodexV1 => {
+            let path = sandbox.home.join(".codex/config.toml");
+            let server =
+                format!("[mcp_servers.lab]\nurl = \"{url}\"\ndefault_tools_approval_mode = \"approve\"\n");
+            sandbox.write(&path, format!("{}\n{server}", sandbox.read(&path)));
+        }
+    }
 }

@@ -25,6 +25,7 @@ pub(super) enum Action {
     Delegate { agent: String, packet: String },
     Resume(String),
     Tool(String),
+    Mcp(String),
     Together(Vec<Step>),
     Computed(Arc<dyn Fn(&Request) -> Step + Send + Sync>),
     ApiError,
@@ -95,6 +96,11 @@ pub fn resume(message: &str) -> Step {
 /// Any tool, by the harness's own name. On Codex, `namespace.name` gives a namespace.
 pub fn tool(name: &str, arguments: Value) -> Step {
     step(Action::Tool(name.into())).with(arguments)
+}
+
+/// A tool of the server that [`super::Lab::add_mcp_server`] sets up.
+pub fn mcp(name: &str, arguments: Value) -> Step {
+    step(Action::Mcp(name.into())).with(arguments)
 }
 
 /// Several calls in one message.

@@ -19,6 +19,7 @@ pub struct Request {
     pub body: Value,
     pub(super) thread: String,
     pub(super) from_worker: bool,
+    pub(super) from_opencode2: bool,
 }
 
 /// A part of the model's message.
@@ -45,7 +46,7 @@ impl Request {
             Codex | CodexV1 => ("input", &body["reasoning"]["effort"]),
         };
         let (thread, worker_header) = match harness {
-            OpenCode => (header("x-session-id"), "x-parent-session-id"),
+            OpenCode => (header("x-opencode-session-id"), "x-parent-session-id"),
             ClaudeCode => {
                 let agent = "x-claude-code-agent-id";
                 (header(agent).or(header("x-claude-code-session-id")), agent)
@@ -73,6 +74,7 @@ impl Request {
             system: system.join("\n"),
             thread: thread.unwrap_or_default(),
             from_worker: header(worker_header).is_some(),
+            from_opencode2: header("x-opencode-client").is_some(),
             tools,
             heard,
             news,
