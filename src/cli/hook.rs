@@ -4,9 +4,9 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
 use super::{Outcome, output, wiring};
-use crate::harness::Harness;
 use crate::harness::hook::{Hooks, PROBE};
-use crate::session::{self, Reply};
+use crate::harness::{self, Harness};
+use crate::session::{self, Capabilities, Reply};
 
 /// Every harness takes exit 2, which is any error here, as a refusal.
 pub fn run(harness: &'static dyn Harness) -> Result<Outcome> {
@@ -30,8 +30,9 @@ pub fn run(harness: &'static dyn Harness) -> Result<Outcome> {
 }
 
 fn answer(harness: &'static dyn Harness, hooks: &dyn Hooks, payload: &Value) -> Option<Value> {
+    let capabilities = Capabilities { user_files: Some(harness::user_files), ..hooks.capabilities() };
     let reply = hooks.decode(payload).map_or_else(Reply::default, |event| {
-        match wiring::guard(harness, hooks.capabilities(), &hooks.folder(payload), &event.agent) {
+        match wiring::guard(harness, capabilities, &hooks.folder(payload), &event.agent) {
             Ok(guard) => session::handle(&guard, &event),
             Err(error) => session::fail_closed(&event, &error),
         }

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use crate::rules::deny::{DenyRules, NoRules};
 use crate::session::{Capabilities, Event, Reply};
+use crate::store::Project;
 
 /// Set by `--unattended`: routine calls are approved without a prompt.
 pub const UNATTENDED: &str = "MWA_UNATTENDED";
@@ -20,6 +22,11 @@ pub trait Hooks: Sync {
 
     /// A folder in the project that the session belongs to.
     fn folder(&self, payload: &Value) -> PathBuf;
+
+    /// The person's deny rules in this session. It reads nothing until it is asked.
+    fn deny_rules(&self, _payload: &Value, _project: &Project) -> Box<dyn DenyRules> {
+        Box::new(NoRules)
+    }
 
     /// `None` for what is of no concern to the guard.
     fn decode<'a>(&self, payload: &'a Value) -> Option<Event<'a>>;

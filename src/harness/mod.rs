@@ -87,6 +87,11 @@ pub trait Harness: Sync {
     fn project_settings(&self) -> &'static [&'static str] {
         &[]
     }
+
+    /// Its user-level settings and mwa's files among them, which no manager may change.
+    fn user_settings(&self, home: &Path) -> Vec<PathBuf> {
+        Vec::from_iter(self.user_folder(home))
+    }
 }
 
 /// What an install tells the user, in this order.
@@ -126,6 +131,12 @@ pub fn nearest_source(project: &Project) -> Option<PathBuf> {
 /// The nearest `mwa.toml` alone, or the defaults.
 pub fn nearest_config(project: &Project) -> Result<Config> {
     Config::load(nearest_source(project).as_deref(), &catalog())
+}
+
+/// Every harness's user-level settings, and mwa itself.
+pub fn user_files() -> Vec<PathBuf> {
+    let settings = home().into_iter().flat_map(|home| ALL.iter().flat_map(move |it| it.user_settings(&home)));
+    settings.chain(std::env::current_exe()).collect()
 }
 
 pub fn home() -> Result<PathBuf> {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde_json::{Map, Value, json};
 
 use super::hook::field;
-use crate::session::Reply;
+use crate::round::{Action, Call};
+use crate::session::{Occasion, Provider, Reply, Tool};
 
 #[derive(Clone, Copy)]
 pub struct Payload<'a>(pub &'a Value);
@@ -25,6 +26,23 @@ impl<'a> Payload<'a> {
 
     pub fn cwd(self) -> PathBuf {
         std::env::current_dir().unwrap_or_default().join(self.get("/cwd"))
+    }
+
+    pub fn call(self, action: Action) -> Call {
+        Call { id: self.get("/tool_use_id").to_owned(), cwd: self.cwd(), action }
+    }
+
+    /// The start of a call.
+    pub fn calling(self, action: Action) -> Occasion<'a> {
+        let Action::Unknown = action else { return Occasion::Calling(self.call(action)) };
+        let name = self.get("/tool_name");
+        let provider = if name.starts_with("mcp__") { Provider::McpServer } else { Provider::Harness };
+        Occasion::CallingTool(Tool {
+            call: self.get("/tool_use_id"),
+            name,
+            arguments: &self.0["tool_input"],
+            provider,
+        })
     }
 
     /// Both harnesses send their own notices as prompts, each inside a tag with this mark in its name.

@@ -19,6 +19,7 @@ pub enum Action {
     Search(String),
     /// Known to change no file.
     Harmless,
+    /// Of unknown effect. A harness reports such a call as `Occasion::CallingTool`, with its name and arguments.
     Unknown,
 }
 

@@ -5,6 +5,7 @@ pub mod audit;
 pub mod bounds;
 pub mod caches;
 pub mod commands;
+pub mod deny;
 mod fields;
 pub mod ladder;
 pub mod packet;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use crate::round::Call;
 
@@ -29,6 +30,8 @@ pub enum Occasion<'a> {
     Prompted(Prompt<'a>),
     /// It is about to call a tool.
     Calling(Call),
+    /// The same, for a tool that mwa does not know, such as an MCP server's.
+    CallingTool(Tool<'a>),
     /// The harness would now ask the user about a call that the guard has already let through.
     AskingPermission(Call),
     Called(CallEnd<'a>),
@@ -47,6 +50,21 @@ pub enum Occasion<'a> {
         last_words: &'a str,
         was_sent_back: bool,
     },
+}
+
+pub struct Tool<'a> {
+    pub call: &'a str,
+    /// As `tools` in `mwa.toml` would name it.
+    pub name: &'a str,
+    pub arguments: &'a Value,
+    pub provider: Provider,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Provider {
+    Harness,
+    /// A worker needs a grant for it.
+    McpServer,
 }
 
 #[derive(Default)]
@@ -111,6 +129,12 @@ pub struct Clues {
 
 /// What only a harness's own files tell. They are read when the answer is needed, which is seldom.
 pub trait Transcripts {
+    /// For an agent that is none of mwa's: the agent in whose session it runs, or "" for the usual manager.
+    /// If that is a manager, the agent is its guest: it keeps to the manager's rules, and does not commit.
+    fn host(&self) -> Option<String> {
+        None
+    }
+
     /// For a worker that has no round yet, while `waiting` rounds have no worker. `None` if this event cannot tell.
     fn clues(&self, _waiting: usize) -> Option<Clues> {
         None

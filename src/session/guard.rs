@@ -1,5 +1,7 @@
 //! What holds for every event of a session.
 
+use std::path::PathBuf;
+
 use crate::round::Engine;
 use crate::rules::Decision;
 
@@ -29,6 +31,8 @@ pub struct Capabilities {
     /// A manager may write its packets into `.mwa/packets/`.
     pub packet_files: bool,
     pub tools: ToolNames,
+    /// Lists the files and folders outside a project that hold mwa or a harness's settings.
+    pub user_files: Option<fn() -> Vec<PathBuf>>,
 }
 
 /// For refusals, which name the tool to use.

@@ -3,7 +3,7 @@
 use super::event::{Agent, Event, Occasion};
 use super::guard::Guard;
 use super::reply::Reply;
-use super::{manager, worker};
+use super::{guest, manager, worker};
 use crate::rules::settings::{Kind, role_of};
 use crate::rules::{Decision, Halt, Rule};
 use crate::store::log;
@@ -11,15 +11,20 @@ use crate::sys::text::one_line;
 
 pub fn handle(guard: &Guard, event: &Event) -> Reply {
     let settings = &guard.engine.settings;
+    let usual = || settings.default_manager().map_or("", |(role, _)| role);
     let role = match &event.agent {
         Agent::Named { name, .. } => role_of(name),
         Agent::Manager(Some(role)) if settings.kind_of(role) == Some(Kind::Manager) => role,
-        Agent::Manager(_) => settings.default_manager().map_or("", |(role, _)| role),
+        Agent::Manager(_) => usual(),
     };
     let handled = match settings.kind_of(role) {
         Some(Kind::Manager) => manager::handle(guard, role, event),
         Some(Kind::Worker) => worker::handle(guard, role, event),
-        None => return Reply::default(),
+        None => match event.transcripts.host().as_deref() {
+            Some("") => guest::handle(guard, usual(), event),
+            Some(host) if settings.kind_of(host) == Some(Kind::Manager) => guest::handle(guard, host, event),
+            _ => return Reply::default(),
+        },
     };
     let reply = handled.unwrap_or_else(|halt| match halt {
         Halt::Refused(refusal) if can_be_refused(&event.occasion) => Reply::refusal(refusal),
@@ -50,7 +55,13 @@ pub fn fail_closed(event: &Event, error: &anyhow::Error) -> Reply {
 }
 
 fn can_be_refused(occasion: &Occasion) -> bool {
-    matches!(occasion, Occasion::Calling(_) | Occasion::AskingPermission(_) | Occasion::Delegating(_))
+    matches!(
+        occasion,
+        Occasion::Calling(_)
+            | Occasion::CallingTool(_)
+            | Occasion::AskingPermission(_)
+            | Occasion::Delegating(_)
+    )
 }
 
 /// For the log, which holds no prompt and no file's content.
@@ -59,6 +70,7 @@ fn describe(occasion: &Occasion) -> String {
         Occasion::Started => "starts".into(),
         Occasion::Prompted(_) => "is prompted".into(),
         Occasion::Calling(call) | Occasion::AskingPermission(call) => call.action.to_string(),
+        Occasion::CallingTool(tool) => format!("calls {}", one_line(tool.name, 80)),
         Occasion::Called(end) => format!("ends a call with exit {:?}", end.exit),
         Occasion::Delegating(_) => "delegates".into(),
         Occasion::Delegated { .. } => "has delegated".into(),

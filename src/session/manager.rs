@@ -5,31 +5,29 @@ use anyhow::Result;
 use super::event::{DelegationEnd, Event, Occasion, Prompt};
 use super::guard::{Guard, Supervision};
 use super::reply::{Reply, paragraphs};
-use super::{delegation, packet_files};
+use super::{delegation, outside, packet_files, tools};
 use crate::features::brief::Brief;
+use crate::round::Call;
 use crate::round::manager::Manager;
 use crate::rules::{Decision, Guarded};
 use crate::store::round::Origin;
 
+pub fn of<'a>(guard: &'a Guard, role: &'a str, event: &'a Event) -> Manager<'a> {
+    let (engine, unattended) = (&guard.engine, guard.supervision == Supervision::Unattended);
+    Manager { engine, harness: guard.harness, session: event.session, role, cwd: &event.cwd, unattended }
+}
+
 pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
-    let (engine, project) = (&guard.engine, &guard.engine.project);
-    let unattended = guard.supervision == Supervision::Unattended;
-    let manager =
-        Manager { engine, harness: guard.harness, session: event.session, role, cwd: &event.cwd, unattended };
+    let manager = of(guard, role, event);
     Ok(match &event.occasion {
         Occasion::Started => Reply::context(Some(brief(guard)?)),
         Occasion::Prompted(prompt) => prompted(guard, &manager, event, prompt)?,
-        Occasion::Calling(call) if packet_files::is_written_by(guard, call)? => {
-            project.ignored_folder(packet_files::FOLDER)?;
-            Reply::default()
-        }
+        Occasion::Calling(call) => permit(guard, &manager, call)?,
+        Occasion::CallingTool(tool) => permit(guard, &manager, &tools::as_call(guard, tool, &event.cwd))?,
         Occasion::AskingPermission(call) if packet_files::is_written_by(guard, call)? => {
             Reply { decision: Decision::Approve, ..Reply::default() }
         }
-        Occasion::Calling(call) => {
-            let (decision, context) = manager.permit(call)?;
-            Reply { decision: guard.supervised(decision), context, ..Reply::default() }
-        }
+        Occasion::AskingPermission(call) if outside::is_written_by(guard, call)? => Reply::default(),
         Occasion::AskingPermission(call) => {
             Reply { decision: guard.supervised(manager.judge(call)?), ..Reply::default() }
         }
@@ -67,6 +65,18 @@ pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
             Reply { send_back, warning, ..Reply::default() }
         }
     })
+}
+
+fn permit(guard: &Guard, manager: &Manager, call: &Call) -> Guarded<Reply> {
+    if packet_files::is_written_by(guard, call)? {
+        guard.engine.project.ignored_folder(packet_files::FOLDER)?;
+        return Ok(Reply::default());
+    }
+    if outside::is_written_by(guard, call)? {
+        return Ok(Reply::default());
+    }
+    let (decision, context) = manager.permit(call)?;
+    Ok(Reply { decision: guard.supervised(decision), context, ..Reply::default() })
 }
 
 fn brief(guard: &Guard) -> Result<String> {

@@ -3,17 +3,20 @@
 mod delegation;
 mod event;
 mod guard;
+mod guest;
 mod handle;
 mod manager;
+mod outside;
 mod packet_files;
 mod reply;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod worker;
 
 pub use event::{
     Agent, CallEnd, Clues, Delegation, DelegationEnd, Event, Message, NoTranscripts, Occasion, Prompt,
-    Recipient, Transcripts,
+    Provider, Recipient, Tool, Transcripts,
 };
 pub use guard::{Capabilities, Guard, Supervision, ToolNames};
 pub use handle::{fail_closed, handle};

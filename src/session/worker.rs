@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::event::{Agent, Clues, Event, Occasion};
 use super::guard::Guard;
 use super::reply::{Assignment, Reply, paragraphs};
+use super::tools;
 use crate::round::worker::Worker;
 use crate::round::{Action, Call};
 use crate::rules::{Decision, Guarded, Halt, Rule, Ruling};
@@ -16,7 +17,10 @@ use crate::sys::worktree::resolve;
 pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
     let Agent::Named { name, thread, model } = event.agent else { return Ok(Reply::default()) };
     let worker = bound(guard, role, thread, event)?;
-    if matches!(event.occasion, Occasion::Started | Occasion::Prompted(_) | Occasion::Calling(_)) {
+    if matches!(
+        event.occasion,
+        Occasion::Started | Occasion::Prompted(_) | Occasion::Calling(_) | Occasion::CallingTool(_)
+    ) {
         check_model(guard, role, name, model)?;
     }
     Ok(match &event.occasion {
@@ -34,6 +38,12 @@ pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
             let context = worker.briefing()?;
             let decision = Halt::split(permit(guard, &worker, call))?.unwrap_or_else(Decision::Refuse);
             Reply { decision, context, ..Reply::default() }
+        }
+        // A guess never approves a call.
+        Occasion::CallingTool(tool) => {
+            tools::check_granted(guard, role, tool)?;
+            worker.permit(&tools::as_call(guard, tool, &event.cwd))?;
+            Reply::context(worker.briefing()?)
         }
         Occasion::AskingPermission(call) => {
             let decision = match (worker.confirm(call)?, &call.action) {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::escalation;
 use crate::harness::hook::{Hooks, field};
 use crate::harness::payload::{self, Payload};
-use crate::round::{Action, Call};
+use crate::round::Action;
 use crate::rules::Decision;
 use crate::rules::report::disarm;
 use crate::session::{
@@ -105,9 +105,7 @@ fn occasion(payload: Payload) -> Option<Occasion> {
             Recipient::New { role: payload.get("/tool_input/subagent_type"), name: "" },
             "/tool_input/prompt",
         ),
-        ("PreToolUse", _) => {
-            Occasion::Calling(Call { id: call.to_owned(), cwd: payload.cwd(), action: action(payload) })
-        }
+        ("PreToolUse", _) => payload.calling(action(payload)),
         (name @ ("PostToolUse" | "PostToolUseFailure"), _) if is_delegation(payload) => {
             let has_ended =
                 response["status"] == "completed" || response["success"] == false || name != "PostToolUse";
@@ -140,7 +138,7 @@ fn action(payload: Payload) -> Action {
     match payload.get("/tool_name") {
         "Edit" | "MultiEdit" | "Write" => Action::write(payload.get("/tool_input/file_path")),
         "NotebookEdit" => Action::write(payload.get("/tool_input/notebook_path")),
-        "Bash" => Action::Shell(payload.get("/tool_input/command").to_owned()),
+        "Bash" | "Monitor" => Action::Shell(payload.get("/tool_input/command").to_owned()),
         "Grep" | "Glob" => Action::Search(payload.get("/tool_input/path").to_owned()),
         "Read" | "TodoWrite" | "ToolSearch" | "WebFetch" | "WebSearch" => Action::Harmless,
         _ => Action::Unknown,
@@ -196,6 +194,11 @@ fn disarm_all(value: &mut Value) {
 struct Subagents<'a>(Payload<'a>);
 
 impl Transcripts for Subagents<'_> {
+    /// Only a manager's hooks fire for a subagent that is none of mwa's.
+    fn host(&self) -> Option<String> {
+        self.0.given("/agent_id").map(|_| std::env::var("CLAUDE_CODE_AGENT").unwrap_or_default())
+    }
+
     fn clues(&self, waiting: usize) -> Option<Clues> {
         let folder = Path::new(self.0.get("/transcript_path")).with_extension("").join("subagents");
         let first_line = |extension: &str| -> Option<Value> {

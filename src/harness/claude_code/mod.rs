@@ -83,4 +83,12 @@ impl Harness for ClaudeCode {
             ".mcp.json",
         ]
     }
+
+    /// Not the whole folder, which also holds plans and memory.
+    fn user_settings(&self, home: &Path) -> Vec<PathBuf> {
+        let folder = self.user_folder(home).unwrap_or_default();
+        let names =
+            ["settings.json", "settings.local.json", ".claude.json", "agents", "hooks", "plugins", "mwa"];
+        names.iter().map(|name| folder.join(name)).chain([home.join(".claude.json")]).collect()
+    }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::transcript;
 use crate::harness::hook::Hooks;
 use crate::harness::payload::{self, Payload};
-use crate::round::{Action, Call};
+use crate::round::Action;
 use crate::rules::settings::{escalated, role_of};
 use crate::rules::{Decision, patch};
 use crate::session::{
@@ -35,7 +35,13 @@ impl Hooks for Dialect {
             wait: "wait_agent",
             worker_name: "task_name",
         };
-        Capabilities { edits_need_approval: true, drops_delegations: true, packet_files: true, tools }
+        Capabilities {
+            edits_need_approval: true,
+            drops_delegations: true,
+            packet_files: true,
+            tools,
+            user_files: None,
+        }
     }
 
     /// A payload's `cwd` is the call's, which may lie outside the project. A hook starts in the session's.
@@ -109,7 +115,6 @@ fn recipient(payload: Payload) -> Option<Recipient> {
 
 fn occasion(payload: Payload) -> Option<Occasion> {
     let id = payload.get("/tool_use_id");
-    let call = || Call { id: id.to_owned(), cwd: payload.cwd(), action: action(payload) };
     Some(match (payload.name(), recipient(payload)) {
         ("SessionStart" | "SubagentStart", _) => Occasion::Started,
         ("UserPromptSubmit", _) => {
@@ -123,8 +128,8 @@ fn occasion(payload: Payload) -> Option<Occasion> {
             };
             Occasion::Delegating(Delegation { call: id, to, message })
         }
-        ("PreToolUse", None) => Occasion::Calling(call()),
-        ("PermissionRequest", _) => Occasion::AskingPermission(call()),
+        ("PreToolUse", None) => payload.calling(action(payload)),
+        ("PermissionRequest", _) => Occasion::AskingPermission(payload.call(action(payload))),
         // With the older tools, the result names the new worker's thread.
         ("PostToolUse", Some(_)) => {
             let response: Value = serde_json::from_str(payload.get("/tool_response")).unwrap_or_default();
@@ -186,6 +191,11 @@ impl Rollouts<'_> {
 }
 
 impl Transcripts for Rollouts<'_> {
+    /// The hooks are the profile's, so every session that has them is a manager's.
+    fn host(&self) -> Option<String> {
+        Some(std::env::var(ROLE).unwrap_or_default())
+    }
+
     /// With `--ephemeral` there is no transcript, and so no name.
     fn clues(&self, _: usize) -> Option<Clues> {
         matches!(self.0.name(), "SubagentStart" | "UserPromptSubmit").then(|| Clues {
