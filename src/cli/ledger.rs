@@ -21,7 +21,7 @@ enum Command {
     /// Tick an item
     Resolve {
         id: u64,
-        /// How it was settled
+        /// How it was resolved
         note: Vec<String>,
     },
 }

@@ -7,7 +7,7 @@ pub mod index;
 pub mod journal;
 pub mod ledger;
 pub mod log;
-mod notes;
+pub mod notes;
 pub mod progress;
 pub mod round;
 pub mod snapshot;
