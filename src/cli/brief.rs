@@ -3,10 +3,10 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Outcome, output};
+use super::{Outcome, output, wiring};
 use crate::features::brief::Brief;
 use crate::install::shown;
-use crate::store::{Project, progress};
+use crate::store::progress;
 
 #[derive(clap::Args)]
 pub struct Note {
@@ -18,7 +18,7 @@ pub struct Note {
 }
 
 pub fn brief(json: bool) -> Result<Outcome> {
-    let brief = Brief::of(&Project::here()?);
+    let brief = Brief::of(&wiring::project()?);
     if json {
         output::json(&brief)
     } else {
@@ -28,7 +28,7 @@ pub fn brief(json: bool) -> Result<Outcome> {
 }
 
 pub fn progress(Note { note, unquoted_words }: Note, json: bool) -> Result<Outcome> {
-    let project = Project::here()?;
+    let project = wiring::project()?;
     let note = progress::add(&project, &format!("{note} {}", unquoted_words.join(" ")))?;
     let file = project.file("progress.md");
     if json {

@@ -4,9 +4,10 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 
-use crate::features::Features;
-use crate::features::evidence::Evidence;
-use crate::features::list::{Feature, List};
+use super::changes::Features;
+use super::evidence::Evidence;
+use super::list::{Feature, List};
+use crate::rules::bounds::FEATURE_LIST;
 use crate::rules::report::disarm;
 use crate::store::ledger::Ledger;
 use crate::store::{Project, progress};
@@ -31,13 +32,13 @@ pub struct Brief {
     folder: String,
     features: Option<Counts>,
     next: Option<Next>,
-    /// Files that could not be read. They must not keep a session from starting.
+    /// Files that could not be read, or that leave doubt. They must not keep a session from starting.
     problems: Vec<String>,
     progress: Vec<String>,
     commits: Vec<String>,
     open_ledger_items: usize,
     ledger: Vec<String>,
-    guidance: Option<&'static str>,
+    guidance: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -69,6 +70,12 @@ impl Brief {
             project.tree.in_git.then(|| git::ask(project.root(), &log)).flatten().unwrap_or_default();
 
         let next = list.as_ref().and_then(Features::next);
+        if let Some(order) = list.as_ref().map(List::order) {
+            let stuck = order.waiting.first().filter(|_| next.is_none());
+            let stuck =
+                stuck.map(|first| format!("no feature can be next: feature {} {first}", first.feature));
+            problems.extend(order.doubts.first().or(stuck.as_ref()).map(|problem| clip(problem, 200)));
+        }
         let mut brief = Self {
             folder: clip(&project.root().to_string_lossy(), 200),
             features: list
@@ -76,12 +83,12 @@ impl Brief {
                 .map(|list| Counts { passing: list.passing(), total: list.features.len() }),
             next: next.map(|feature| Next {
                 number: feature.number,
-                description: clip(&feature.description, 200),
+                description: clip(&feature.label(), 200),
                 details: Vec::new(),
             }),
             problems,
             open_ledger_items: ledger.len(),
-            guidance: list.as_ref().map(|_| GUIDANCE),
+            guidance: list.as_ref().map(|list| GUIDANCE.replace(FEATURE_LIST, &clip(list.name(), 100))),
             ..Self::default()
         };
 
@@ -164,6 +171,6 @@ impl Display for Brief {
                 indented(details)
             )?;
         }
-        self.guidance.map_or(Ok(()), |guidance| write!(out, "\n{guidance}"))
+        self.guidance.as_ref().map_or(Ok(()), |guidance| write!(out, "\n{guidance}"))
     }
 }

@@ -1,111 +1,112 @@
-//! The list is frozen: between two of its versions, only `passes` may change and features be appended.
+//! The list is frozen: between two of its versions, only pass fields may change and features be appended.
 
 use std::fmt;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::list::List;
-use crate::features::evidence::Evidence;
-use crate::rules::bounds::FEATURE_LIST;
+use super::evidence::Evidence;
+use super::json::{Json, changed_keys};
+use super::list::{List, USUAL_PATHS};
 use crate::store::Project;
+use crate::store::base::Base;
 use crate::sys::git;
 use crate::sys::text::one_line;
 
 #[derive(Debug, Serialize)]
 pub struct Breach {
-    pub feature: usize,
+    /// `None` for a change beside the features.
+    pub feature: Option<usize>,
     pub problem: String,
 }
 
 impl fmt::Display for Breach {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "feature {} {}", self.feature, self.problem)
+        self.feature.map_or(Ok(()), |number| write!(out, "feature {number} "))?;
+        out.write_str(&self.problem)
     }
 }
 
 pub fn breaches(before: &List, after: &List, evidence: &Evidence) -> Result<Vec<Breach>> {
-    let mut found = Vec::new();
+    let mut found = Vec::from_iter(changed_wrapper(before, after));
     for number in 1..=before.features.len().max(after.features.len()) {
-        let mut breach = |problem: String| found.push(Breach { feature: number, problem });
+        let mut breach = |problem: String| found.push(Breach { feature: Some(number), problem });
         let old = before.features.get(number - 1);
         let Some(new) = after.features.get(number - 1) else {
             breach("was removed".into());
             continue;
         };
-        if let Some(old) = old {
-            let (was, is) = (before.frozen_part(old)?, after.frozen_part(new)?);
-            if let Some(key) = was.keys().chain(is.keys()).find(|key| was.get(*key) != is.get(*key)) {
-                breach(format!("was reworded or moved: `{}` changed", one_line(key, 40)));
-                continue;
-            }
-        }
-        if new.passes && !old.is_some_and(|old| old.passes) && evidence.of(new).is_none() {
+        if let Some(old) = old
+            && before.text()[old.span.clone()] != after.text()[new.span.clone()]
+            && let Some(key) = changed_keys(&before.frozen_part(old)?, &after.frozen_part(new)?).first()
+        {
+            breach(format!("was reworded or moved: `{}` changed", one_line(key, 40)));
+        } else if new.passes && !old.is_some_and(|old| old.passes) && evidence.of(new).is_none() {
             breach("was marked as passing with no evidence".into());
         }
     }
     Ok(found)
 }
 
-/// The version of the list that `mwa features check` compares with.
-#[derive(Serialize)]
-pub struct Base {
-    pub name: String,
-    /// `None` before the first commit.
-    pub commit: Option<String>,
+/// A counter such as `next_id` may move with an append.
+fn changed_wrapper(before: &List, after: &List) -> Option<Breach> {
+    let (was, is) = (before.wrapper.as_ref()?, after.wrapper.as_ref()?);
+    let is_counter = |key: &str| {
+        after.features.len() > before.features.len()
+            && is.iter().any(|(own, value)| own == key && matches!(value, Json::Literal(_)))
+    };
+    let key = changed_keys(was, is).into_iter().find(|key| !is_counter(key))?;
+    Some(Breach { feature: None, problem: format!("`{}`, beside the features, changed", one_line(key, 40)) })
 }
 
-impl Base {
-    pub fn find(project: &Project, revision: Option<&str>) -> Result<Self> {
-        let root = project.root();
-        ensure!(
-            project.tree.in_git,
-            "{} is not in git, so the list has no earlier version; run `git init`",
-            root.display()
-        );
-        let commit = |revision: &str| {
-            git::ask(
-                root,
-                &["rev-parse", "--verify", "-q", "--end-of-options", &format!("{revision}^{{commit}}")],
-            )
-        };
-        if let Some(revision) = revision {
-            let name = one_line(revision, 200);
-            let commit = commit(revision).with_context(|| {
-                format!("git knows no commit `{name}`; check the name, or fetch it first")
-            })?;
-            return Ok(Self { name, commit: Some(commit) });
+/// Without its commands, a passing feature could never be seen to regress.
+fn lost_evidence(list: &List, before: &Evidence, after: &Evidence) -> Vec<Breach> {
+    let passing = list.features.iter().filter(|feature| feature.passes);
+    let bare = passing.filter(|feature| before.of(feature).is_some() && after.of(feature).is_none());
+    let problem = "still passes, but has lost its evidence";
+    bare.map(|feature| Breach { feature: Some(feature.number), problem: problem.into() }).collect()
+}
+
+/// The list in the work tree, and how it and its evidence depart from those of `base`.
+pub fn since(base: &Base, project: &Project) -> Result<(List, Vec<Breach>)> {
+    let (before, now) = match list_at(base, project)? {
+        Some(before) => (before, List::find(project)?.unwrap_or_else(List::empty)),
+        None => (List::empty(), List::load(project)?),
+    };
+    let evidence = Evidence::load(project)?;
+    let mut found = breaches(&before, &now, &evidence)?;
+    // Damaged evidence at the base proved nothing, and the change that repairs it must hold.
+    let earlier = file_at(base, project, Evidence::PATH)?;
+    if let Some(Ok(earlier)) = earlier.map(|(name, bytes)| Evidence::parse(&bytes, &name, &before)) {
+        found.extend(lost_evidence(&now, &earlier, &evidence));
+    }
+    Ok((now, found))
+}
+
+/// Taking another file for the list does not hide a change: the base's list is found by the same rule.
+fn list_at(base: &Base, project: &Project) -> Result<Option<List>> {
+    let own = List::relative_path(project);
+    for path in project.feature_list.as_deref().into_iter().chain(USUAL_PATHS) {
+        let Some((name, bytes)) = file_at(base, project, path)? else { continue };
+        match List::parse(&bytes, &name) {
+            // A `prd.json` may be some other document.
+            Err(_) if path != own => {}
+            list => {
+                return list.map(Some).context("the base's list is malformed; choose another with --base");
+            }
         }
-        let remotes = git::ask(root, &["remote"]).unwrap_or_default();
-        // A checkout made by CI often has the remote's branches but not its HEAD.
-        let mut defaults = ["origin"].into_iter().chain(remotes.lines()).flat_map(|remote| {
-            ["HEAD", "main", "master"].map(|branch| format!("refs/remotes/{remote}/{branch}"))
-        });
-        let merge_base = defaults.find_map(|branch| {
-            let commit = git::ask(root, &["merge-base", "HEAD", &branch])?;
-            let branch = git::ask(root, &["rev-parse", "--abbrev-ref", &branch])?;
-            Some(Self { name: format!("the merge base with {branch}"), commit: Some(commit) })
-        });
-        Ok(merge_base.unwrap_or_else(|| Self { name: "HEAD".into(), commit: commit("HEAD") }))
     }
-
-    pub fn list(&self, project: &Project) -> Result<Option<List>> {
-        let Some(commit) = &self.commit else { return Ok(None) };
-        // Of a symlink, git stores only where it leads.
-        let path = project.tree.locate(&List::path(project)).unwrap_or(FEATURE_LIST.into());
-        let name = format!("{commit}:{path}");
-        let Some(blob) = git::ask(project.root(), &["rev-parse", "--verify", "-q", &name]) else {
-            return Ok(None);
-        };
-        let bytes = git::output(git::command(project.root()).args(["cat-file", "blob", &blob]))?;
-        List::parse(&bytes, &name)
-            .map(Some)
-            .context("the base's list is malformed; choose another with --base")
-    }
+    Ok(None)
 }
 
-impl fmt::Display for Base {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} ({:.12})", self.name, self.commit.as_deref().unwrap_or("no commit"))
-    }
+/// Its name for git, and its bytes.
+fn file_at(base: &Base, project: &Project, path: &str) -> Result<Option<(String, Vec<u8>)>> {
+    let Some(commit) = &base.commit else { return Ok(None) };
+    // Of a symlink, git stores only where it leads.
+    let located = project.tree.locate(&project.root().join(path));
+    let name = format!("{commit}:{}", located.as_deref().unwrap_or(path));
+    let Some(blob) = git::ask(project.root(), &["rev-parse", "--verify", "-q", &name]) else {
+        return Ok(None);
+    };
+    Ok(Some((name, git::output(git::command(project.root()).args(["cat-file", "blob", &blob]))?)))
 }

@@ -1,79 +1,72 @@
-//! `feature_list.json`. It is the user's file, so it is kept as text and changed only in place.
+//! The feature list. It is the user's file, so it is kept as text and changed only in place.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::ser::PrettyFormatter;
-use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
 
+use super::json::{Json, Object, Source, quoted};
+pub use super::shape::Feature;
+use super::shape::{self, FORMAT};
 use crate::rules::bounds::FEATURE_LIST;
 use crate::store::Project;
-use crate::sys::text::{line_at, one_line, sha256};
+use crate::sys::text::{self, line_at};
 
 /// 2,000 features of 8 KB each.
 const LIMIT: usize = 16 << 20;
-const FORMAT: &str =
-    r#"write an array of {"category": "…", "description": "…", "steps": ["…"], "passes": false}"#;
-const BOM: char = '\u{feff}';
+/// Where a list is looked for, in this order, when the settings name none.
+pub const USUAL_PATHS: [&str; 2] = [FEATURE_LIST, "prd.json"];
 
-pub type Fields = Map<String, Value>;
+type Fields = Vec<(String, Json)>;
 
 pub struct List {
     text: String,
+    /// Its path in the project, or whatever else a message calls it.
+    name: String,
+    /// Where the array of features is in the text.
+    pub(super) array: Range<usize>,
+    /// The other fields of an object that wraps the array.
+    pub(super) wrapper: Option<Fields>,
+    pub(super) words: Words,
     pub features: Vec<Feature>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Feature {
-    pub number: usize,
-    pub category: Option<String>,
-    pub description: String,
-    pub steps: Vec<String>,
-    pub passes: bool,
-    /// Where it is in the list's text, and where its `passes` value is.
-    #[serde(skip)]
-    span: Range<usize>,
-    #[serde(skip)]
-    flag: Range<usize>,
-}
-
-#[derive(Deserialize)]
-struct Written<'a> {
-    category: Option<String>,
-    description: String,
-    steps: Option<Vec<String>>,
-    #[serde(borrow)]
-    passes: Option<&'a RawValue>,
-}
-
-impl Feature {
-    /// What evidence is bound to.
-    pub fn text_hash(&self) -> String {
-        sha256(json!([self.category, self.description, self.steps]).to_string().as_bytes())
-    }
+/// The status words that a list uses for a feature that passes, and for one that does not.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Words {
+    finished: Option<String>,
+    open: Option<String>,
 }
 
 impl List {
+    /// From the project's root. It reads no file.
+    pub fn relative_path(project: &Project) -> String {
+        if let Some(named) = &project.feature_list {
+            return named.clone();
+        }
+        let usual = USUAL_PATHS.into_iter().find(|path| project.root().join(path).exists());
+        usual.unwrap_or(FEATURE_LIST).to_owned()
+    }
+
     pub fn path(project: &Project) -> PathBuf {
-        project.root().join(FEATURE_LIST)
+        project.root().join(Self::relative_path(project))
     }
 
     pub fn empty() -> Self {
-        Self { text: "[]\n".into(), features: Vec::new() }
+        let (text, name) = ("[]\n".into(), FEATURE_LIST.into());
+        Self { text, name, array: 0..2, wrapper: None, words: Words::default(), features: Vec::new() }
     }
 
     pub fn find(project: &Project) -> Result<Option<Self>> {
-        match File::open(Self::path(project)) {
+        let name = Self::relative_path(project);
+        match File::open(project.root().join(&name)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             file => {
-                let bytes =
-                    file.and_then(read_limited).with_context(|| format!("cannot read {FEATURE_LIST}"))?;
-                Self::parse(&bytes, FEATURE_LIST).map(Some)
+                let bytes = file.and_then(read_limited).with_context(|| format!("cannot read {name}"))?;
+                Self::parse(&bytes, &name).map(Some)
             }
         }
     }
@@ -81,30 +74,53 @@ impl List {
     pub fn load(project: &Project) -> Result<Self> {
         Self::find(project)?.with_context(|| {
             format!(
-                "there is no {FEATURE_LIST} in {}; `mwa features add` creates it from JSON on stdin, and `mwa loop --goal FILE` from a goal",
+                "there is no {} in {}; `mwa features add` creates it from JSON on stdin, and `mwa loop --goal FILE` from a goal",
+                Self::relative_path(project),
                 project.root().display()
             )
         })
     }
 
     pub fn parse(bytes: &[u8], name: &str) -> Result<Self> {
-        let source = Source::new(bytes, name)?;
+        decode(bytes, name)?;
+        // Positions must be those of the file, with its BOM and line endings.
+        let text = str::from_utf8(bytes)
+            .map_err(|_| anyhow!("{name}:1: this is not UTF-8 text; save it as UTF-8"))?;
+        let source = Source { text, name };
+        let (array, wrapper) = find_array(source)?;
         let mut features = Vec::new();
-        for (number, entry) in (1..).zip(source.read::<Vec<&RawValue>>(source.body(), "")?) {
-            let Written { category, description, steps, passes } = source.feature(entry, number)?;
-            let flag = passes.map_or(entry.get(), RawValue::get);
-            let passes = flag.parse().map_err(|_| {
-                source.fault(flag, 1, &format!("feature {number} needs `passes`, as true or false"))
-            })?;
-            let (steps, span, flag) =
-                (steps.unwrap_or_default(), source.span(entry.get()), source.span(flag));
-            features.push(Feature { number, category, description, steps, passes, span, flag });
+        for (number, entry) in (1..).zip(source.elements(array)?) {
+            let feature = Feature::read(source, entry, number)?;
+            if feature.pass_field.is_none() {
+                let keys = source.read::<Object>(entry)?.keys();
+                let cause = format!(
+                    "feature {number} needs `passes`, as true or false, or a `status` (its keys: {keys})"
+                );
+                return Err(source.fault(entry, cause));
+            }
+            features.push(feature);
         }
-        Ok(Self { text: source.text.to_owned(), features })
+        let words = Words::of(&features, wrapper.as_deref().unwrap_or_default());
+        Ok(Self {
+            text: text.to_owned(),
+            name: name.to_owned(),
+            array: source.span(array),
+            wrapper,
+            words,
+            features,
+        })
     }
 
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn source(&self) -> Source<'_> {
+        Source { text: &self.text, name: &self.name }
     }
 
     pub fn passing(&self) -> usize {
@@ -113,157 +129,101 @@ impl List {
 
     pub fn get(&self, number: usize) -> Result<&Feature> {
         number.checked_sub(1).and_then(|index| self.features.get(index)).with_context(|| {
-            let count = self.features.len();
-            format!("{FEATURE_LIST} has no feature {number}; `mwa features list` shows its {count}, numbered from 1")
+            let (name, count) = (&self.name, self.features.len());
+            format!("{name} has no feature {number}; `mwa features list` shows its {count}, numbered from 1")
         })
     }
 
-    /// Every key of a feature but `passes`. Two of these are equal whatever their layout and order.
-    pub fn frozen_part(&self, feature: &Feature) -> Result<Fields> {
-        let mut fields: Fields = serde_json::from_str(&self.text[feature.span.clone()])
-            .with_context(|| format!("{FEATURE_LIST}:{}: cannot read this feature", self.line_of(feature)))?;
-        fields.remove("passes");
-        Ok(fields)
+    /// Every field of a feature but the one that says whether it passes.
+    pub(super) fn frozen_part(&self, feature: &Feature) -> Result<Fields> {
+        let (source, pass_key) = (self.source(), feature.pass_field.as_ref().map(|field| &field.key));
+        let Object(fields) = source.read(&self.text[feature.span.clone()])?;
+        let frozen = fields.into_iter().filter(|(key, _)| Some(key) != pass_key);
+        frozen.map(|(key, value)| Ok((key, source.json(value)?))).collect()
     }
 
     pub fn line_of(&self, feature: &Feature) -> usize {
         line_at(&self.text, feature.span.start)
     }
 
-    pub fn with_passes(&self, numbers: &[usize], passes: bool) -> Result<Self> {
-        numbers.iter().try_for_each(|number| self.get(*number).map(drop))?;
-        let (mut text, mut copied) = (String::new(), 0);
-        for feature in self.features.iter().filter(|feature| numbers.contains(&feature.number)) {
-            text += &self.text[copied..feature.flag.start];
-            text += &passes.to_string();
-            copied = feature.flag.end;
-        }
-        Self::parse((text + &self.text[copied..]).as_bytes(), FEATURE_LIST)
+    /// Once every feature passes, or none does, only an earlier version shows the other word.
+    pub(super) fn recalling(mut self, earlier: &Words) -> Self {
+        self.words.finished = self.words.finished.take().or_else(|| earlier.finished.clone());
+        self.words.open = self.words.open.take().or_else(|| earlier.open.clone());
+        self
     }
 
-    /// New features are laid out as the last one is.
-    pub fn with_appended(&self, new: &[Fields]) -> Result<Self> {
-        let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
-        let mut text = self.text.clone();
-        match self.features.last() {
-            Some(Feature { span, .. }) => {
-                let before = &self.text[..span.start];
-                let gap = &before[before.trim_end().len()..];
-                let layout = Layout::of(&self.text[span.clone()], newline);
-                let added = new.iter().map(|fields| Ok(format!(",{gap}{}", layout.write(fields)?)));
-                text.insert_str(span.end, &added.collect::<Result<String>>()?);
-            }
-            None => {
-                let brackets = text.find('[').unwrap_or(0)..text.trim_end().len();
-                text.replace_range(brackets, &serde_json::to_string_pretty(new)?.replace('\n', newline));
-            }
+    pub fn with_passing(&self, numbers: &[usize]) -> Result<Self> {
+        let word = quoted(self.words.finished.as_deref().unwrap_or("done"));
+        self.with_pass_fields(numbers, |feature| !feature.passes, ["true", &word])
+    }
+
+    pub fn with_failing(&self, numbers: &[usize]) -> Result<Self> {
+        self.with_pass_fields(numbers, |feature| feature.passes, ["false", &quoted(self.words.open())])
+    }
+
+    fn with_pass_fields(
+        &self,
+        numbers: &[usize],
+        needs_it: fn(&Feature) -> bool,
+        [flag, word]: [&str; 2],
+    ) -> Result<Self> {
+        numbers.iter().try_for_each(|number| self.get(*number).map(drop))?;
+        let (mut text, mut copied) = (String::new(), 0);
+        let changed =
+            self.features.iter().filter(|feature| numbers.contains(&feature.number) && needs_it(feature));
+        for field in changed.filter_map(|feature| feature.pass_field.as_ref()) {
+            text += &self.text[copied..field.span.start];
+            text += if field.word.is_some() { word } else { flag };
+            copied = field.span.end;
         }
-        Self::parse(text.as_bytes(), FEATURE_LIST)
+        self.with_text(&(text + &self.text[copied..]))
+    }
+
+    pub(super) fn with_text(&self, text: &str) -> Result<Self> {
+        Ok(Self::parse(text.as_bytes(), &self.name)?.recalling(&self.words))
     }
 }
 
-/// One byte more than the limit, so that parsing can refuse it.
+impl Words {
+    fn of(features: &[Feature], wrapper: &[(String, Json)]) -> Self {
+        let legend = shape::legend(wrapper);
+        let used = || features.iter().filter_map(|feature| feature.pass_field.as_ref()?.word.as_ref());
+        let first = |is_wanted: fn(&str) -> bool| used().chain(&legend).find(|word| is_wanted(word)).cloned();
+        Self { finished: first(shape::is_finished), open: first(shape::is_not_begun) }
+    }
+
+    pub(super) fn open(&self) -> &str {
+        self.open.as_deref().unwrap_or("pending")
+    }
+}
+
+/// The array of features, and the fields beside it.
+fn find_array(source: Source<'_>) -> Result<(&str, Option<Fields>)> {
+    let root = source.root()?;
+    if root.starts_with('[') {
+        return Ok((root, None));
+    }
+    let object: Object = if root.starts_with('{') { source.read(root)? } else { Object::default() };
+    let Some((key, array)) = shape::wrapped_list(source, &object)? else {
+        let cause = format!(
+            "found no list of features (the keys at the top: {}); {FORMAT}, alone or under `features`, here or in \
+             the file that `feature_list` in mwa.toml names",
+            object.keys()
+        );
+        return Err(source.fault(root, cause));
+    };
+    let others = object.0.into_iter().filter(|(other, _)| *other != key);
+    Ok((array, Some(others.map(|(key, value)| Ok((key, source.json(value)?))).collect::<Result<_>>()?)))
+}
+
+/// One byte more than the limit, so that decoding can refuse it.
 pub fn read_limited(reader: impl Read) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader.take(LIMIT as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
 }
 
-/// The input of `mwa features add`: an array of features, or one. None of them comes out passing.
-pub fn read_new(input: &[u8]) -> Result<Vec<Fields>> {
-    let source = Source::new(input, "stdin")?;
-    let entries: Vec<&RawValue> = if source.body().trim_start().starts_with('{') {
-        vec![source.read(source.body(), "")?]
-    } else {
-        source.read(source.body(), "")?
-    };
-    ensure!(!entries.is_empty(), "stdin holds no feature; {FORMAT}");
-    let new = (1..).zip(entries).map(|(number, entry)| {
-        if source.feature(entry, number)?.description.trim().is_empty() {
-            return Err(source.fault(entry.get(), 1, &format!("feature {number} has an empty description")));
-        }
-        let mut fields: Fields = source.read(entry.get(), "")?;
-        fields.insert("passes".into(), false.into());
-        Ok(fields)
-    });
-    new.collect()
-}
-
-/// JSON text whose parts are read one by one, with errors that name the line in the whole.
-struct Source<'a> {
-    text: &'a str,
-    name: &'a str,
-}
-
-impl<'a> Source<'a> {
-    fn new(bytes: &'a [u8], name: &'a str) -> Result<Self> {
-        ensure!(bytes.len() <= LIMIT, "{name} is larger than the limit of 16 MiB; shorten it");
-        match str::from_utf8(bytes) {
-            Ok(text) => Ok(Self { text, name }),
-            Err(error) => {
-                let line = line_at(&String::from_utf8_lossy(bytes), error.valid_up_to());
-                bail!("{name}:{line}: this is not UTF-8 text; save it as UTF-8")
-            }
-        }
-    }
-
-    fn body(&self) -> &'a str {
-        self.text.trim_start_matches(BOM)
-    }
-
-    fn span(&self, part: &str) -> Range<usize> {
-        let start = part.as_ptr().addr() - self.text.as_ptr().addr();
-        start..start + part.len()
-    }
-
-    fn feature(&self, entry: &'a RawValue, number: usize) -> Result<Written<'a>> {
-        if !entry.get().starts_with('{') {
-            return Err(self.fault(entry.get(), 1, &format!("feature {number} is not an object")));
-        }
-        self.read(entry.get(), &format!("feature {number}: "))
-    }
-
-    fn read<T: Deserialize<'a>>(&self, part: &'a str, subject: &str) -> Result<T> {
-        serde_json::from_str(part).map_err(|error| {
-            let message = error.to_string();
-            let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-            self.fault(part, error.line(), &format!("{subject}{}", one_line(cause, 160)))
-        })
-    }
-
-    fn fault(&self, part: &str, line_in_part: usize, cause: &str) -> anyhow::Error {
-        let line = line_at(self.text, self.span(part).start) + line_in_part.saturating_sub(1);
-        anyhow!("{}:{line}: {cause}; {FORMAT}", self.name)
-    }
-}
-
-enum Layout<'a> {
-    OneLine { spaced: bool },
-    Indented { line_start: String, step: &'a str },
-}
-
-impl<'a> Layout<'a> {
-    fn of(feature: &'a str, newline: &str) -> Self {
-        let indent = |line: &'a str| &line[..line.len() - line.trim_start().len()];
-        let mut lines = feature.lines().skip(1).filter(|line| !line.trim().is_empty()).map(indent);
-        let Some(first) = lines.next() else { return Self::OneLine { spaced: feature.contains("\": ") } };
-        let last = lines.last().unwrap_or(first);
-        Self::Indented {
-            line_start: format!("{newline}{last}"),
-            step: first.strip_prefix(last).unwrap_or(first),
-        }
-    }
-
-    fn write(&self, fields: &Fields) -> Result<String> {
-        let indented = |step: &str| -> Result<String> {
-            let (mut bytes, formatter) = (Vec::new(), PrettyFormatter::with_indent(step.as_bytes()));
-            fields.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, formatter))?;
-            Ok(String::from_utf8(bytes)?)
-        };
-        // A line break within a JSON string is escaped, so only those of the layout are replaced.
-        Ok(match self {
-            Self::OneLine { spaced: false } => serde_json::to_string(fields)?,
-            Self::OneLine { spaced: true } => indented("")?.replace(",\n", ", ").replace('\n', ""),
-            Self::Indented { line_start, step } => indented(step)?.replace('\n', line_start),
-        })
-    }
+pub(super) fn decode(bytes: &[u8], name: &str) -> Result<String> {
+    ensure!(bytes.len() <= LIMIT, "{name} is larger than the limit of 16 MiB; shorten it");
+    text::decode(bytes, name)
 }

@@ -68,3 +68,14 @@ fn a_note_is_appended_in_the_files_own_line_endings() {
     assert!(text.starts_with("\u{feff}My notes\r\nno line break\r\n- 2"), "{text:?}");
     assert!(text.ends_with(" UTC: unquoted words\r\n"), "{text:?}");
 }
+
+#[test]
+fn the_latest_notes_go_by_their_time_and_not_by_the_branch_that_was_merged_last() {
+    let sandbox = Sandbox::new();
+    let notes = ["03 10:00 UTC: newest", "01 10:00 UTC: oldest", "02 10:00 UTC: older\nmy own line"];
+    sandbox.write(".mwa/progress.md", notes.map(|note| format!("- 2026-01-{note}\n")).concat());
+    assert_eq!(
+        sandbox.mwa(&["brief", "--json"]).json()["progress"],
+        json!(["2026-01-03 10:00 UTC: newest", "my own line", "2026-01-02 10:00 UTC: older"])
+    );
+}

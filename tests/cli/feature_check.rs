@@ -52,25 +52,69 @@ fn every_other_change_is_named() {
 
 #[test]
 fn evidence_that_was_withdrawn_moved_or_made_up_is_none() {
-    let spoilers: [fn(&mut Value); 4] = [
-        |proof| proof["withdrawn"] = json!(true),
-        |proof| proof["text_sha256"] = json!("0"),
-        |proof| proof["commands"] = json!(["true"]),
-        |proof| proof["commands"] = json!([]),
+    let spoilers = [
+        ("feature=1", "feature=1 withdrawn"),
+        ("sha256=", "sha256=0"),
+        ("test -d .git", "true"),
+        ("\\n$ test -d .git", ""),
     ];
     let sandbox = project_with(1);
-    for spoil in spoilers {
+    for (old, new) in spoilers {
         pass(&sandbox, "1");
         sandbox.mwa(CHECK).exits(0);
-        edit(&sandbox, ".mwa/evidence.json", |evidence| spoil(&mut evidence["features"]["1"]));
+        sandbox.write(".mwa/evidence.json", sandbox.read(".mwa/evidence.json").replace(old, new));
         sandbox.mwa(CHECK).exits(1).stdout_has("no evidence");
     }
 }
 
 #[test]
+fn a_pass_may_not_lose_its_evidence_unless_it_fails() {
+    let sandbox = project_with(1);
+    pass(&sandbox, "1");
+    sandbox.commit("Pass it");
+    sandbox.git(&["rm", "-q", ".mwa/evidence.json"]);
+    sandbox.mwa(CHECK).exits(1).stdout_has("feature 1 still passes, but has lost its evidence");
+    sandbox.mwa(&["features", "fail", "1"]).exits(0);
+    sandbox.mwa(CHECK).exits(0);
+}
+
+#[test]
+fn in_ci_it_finds_a_real_base_or_does_not_hold() {
+    let mut sandbox = project_with(2);
+    edit(&sandbox, "feature_list.json", |list| drop(list.as_array_mut().unwrap().pop()));
+    sandbox.commit("Drop one");
+    sandbox.set_env("CI", "true");
+    sandbox.mwa(CHECK).exits(1).stdout_has("the commit before").stdout_has("feature 2 was removed");
+    sandbox.git(&["clone", "-q", "--no-local", "--depth=1", ".", "../shallow"]);
+    sandbox.project = sandbox.root.join("shallow");
+    sandbox.mwa(CHECK).exits(2).stderr_has("git fetch --unshallow");
+}
+
+#[test]
+fn a_wrapped_list_is_frozen_too_and_no_other_file_can_stand_in_for_it() {
+    let sandbox = Sandbox::new();
+    let list = r#"{"goal": "All", "next_id": 2, "stories": [{"id": 100000000000000000001, "title": "A", "status": "pending"}]}"#;
+    sandbox.write("prd.json", list);
+    sandbox.commit("Add the list");
+    for (old, new, message) in [
+        ("All", "Less", "`goal`, beside the features, changed"),
+        ("0001", "0002", "`id` changed"),
+        ("pending", "done", "no evidence"),
+    ] {
+        sandbox.write("prd.json", list.replace(old, new));
+        sandbox.mwa(CHECK).exits(1).stdout_has("prd.json").stdout_has(message);
+    }
+    sandbox.write("prd.json", list.replace("pending", "in_progress").replace(": 2", ": 3"));
+    sandbox.mwa_with_stdin(&["features", "add"], r#"{"title": "B"}"#).exits(0);
+    sandbox.mwa(CHECK).exits(0);
+    sandbox.write("feature_list.json", "[]");
+    sandbox.mwa(CHECK).exits(1).stdout_has("feature 1 was removed");
+}
+
+#[test]
 fn the_base_is_the_merge_base_with_the_remotes_default_branch() {
     let sandbox = project_with(1);
-    sandbox.git(&["update-ref", "refs/remotes/origin/trunk", "HEAD"]);
+    sandbox.git(&["update-ref", "refs/remotes/origin/develop", "HEAD"]);
     edit(&sandbox, "feature_list.json", |list| list[0]["description"] = json!("Easier"));
     sandbox.commit("Weaken it");
     sandbox.mwa(CHECK).exits(0);
@@ -78,8 +122,8 @@ fn the_base_is_the_merge_base_with_the_remotes_default_branch() {
     sandbox.mwa(&["features", "check", "--base", "nowhere"]).exits(2).stderr_has("no commit `nowhere`");
     sandbox.git(&["update-ref", "refs/remotes/origin/main", "HEAD~"]);
     sandbox.mwa(CHECK).exits(1).stdout_has("the merge base with origin/main");
-    sandbox.git(&["symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/trunk"]);
-    sandbox.mwa(CHECK).exits(1).stdout_has("the merge base with origin/trunk");
+    sandbox.git(&["symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/develop"]);
+    sandbox.mwa(CHECK).exits(1).stdout_has("the merge base with origin/develop");
 }
 
 #[test]

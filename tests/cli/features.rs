@@ -48,8 +48,9 @@ fn a_passed_round_is_evidence_for_the_feature_that_it_named_alone() {
     sandbox.mwa(&["features", "pass", "2"]).exits(0);
     assert_eq!(passing(&sandbox), [2]);
     let evidence: Value = serde_json::from_str(&sandbox.read(".mwa/evidence.json")).unwrap();
-    assert_eq!(evidence["version"], 1);
-    assert_eq!(evidence["features"]["2"]["commands"], json!(["grep -q good a.txt"]));
+    assert_eq!(evidence["version"], 2);
+    let line = evidence["features"][0].as_str().unwrap();
+    assert!(line.starts_with("feature=2 round=1 ") && line.ends_with("\n$ grep -q good a.txt"), "{line}");
     assert!(sandbox.git(&["status", "--porcelain", "-uall"]).contains(".mwa/evidence.json"));
 }
 
@@ -86,9 +87,11 @@ fn passing_reads_no_round_but_its_own() {
     round(&sandbox, "", "good").exits(0);
     round(&sandbox, "Feature: 1", "good too").exits(0);
     round(&sandbox, "", "good still").exits(0);
-    for other in [1, 3] {
-        sandbox.write(format!(".mwa/state/rounds/{other}.json"), "damaged");
-    }
+    let files = walkdir::WalkDir::new(&sandbox.project).into_iter().map(|entry| entry.unwrap().into_path());
+    let others: Vec<_> =
+        files.filter(|file| file.ends_with("rounds/1.json") || file.ends_with("rounds/3.json")).collect();
+    assert_eq!(others.len(), 2);
+    others.iter().for_each(|other| sandbox.write(other, "damaged"));
     sandbox.mwa(&["features", "pass", "1"]).exits(0);
 }
 
@@ -98,10 +101,13 @@ fn a_command_is_evidence_only_if_it_could_fail_and_did_not() {
     for command in ["true", "echo ok", "test -f x || true", " "] {
         sandbox.mwa(&["features", "pass", "1", "--verify", command]).exits(1).stderr_has("cannot fail");
     }
-    sandbox.mwa(&["features", "pass", "1", "--verify", "cat x"]).exits(1).stderr_has("No such file");
-    sandbox.mwa(&["features", "pass", "1", "--verify", "sleep 60 && cat x", "--timeout", "1"]).exits(1);
+    sandbox.mwa(&["features", "pass", "1", "--verify", "grep y x"]).exits(1).stderr_has("No such file");
+    sandbox.mwa(&["features", "pass", "1", "--verify", "sleep 60 && grep y x", "--timeout", "1"]).exits(1);
     for number in ["0", "2"] {
-        sandbox.mwa(&["features", "pass", number, "--verify", "cat x"]).exits(2).stderr_has("has no feature");
+        sandbox
+            .mwa(&["features", "pass", number, "--verify", "grep y x"])
+            .exits(2)
+            .stderr_has("has no feature");
     }
     assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
 }
@@ -150,4 +156,149 @@ fn the_audit_excuses_the_list_only_as_mwa_wrote_it() {
         let strays = if by_hand { json!(["feature_list.json"]) } else { json!([]) };
         assert_eq!(finish(&sandbox, "good").exits(by_hand.into()).json()["out_of_scope"], strays);
     }
+}
+
+const VERIFY: &[&str] = &["features", "verify"];
+
+pub fn pass(sandbox: &Sandbox, number: usize, command: &str) -> Outcome {
+    sandbox.mwa(&["features", "pass", &number.to_string(), "--verify", command])
+}
+
+/// Whether any file under the sandbox, git's folder included, holds `text`.
+pub fn is_stored(sandbox: &Sandbox, text: &str) -> bool {
+    run(sandbox.command("grep", &["-rqF", text]).arg(&sandbox.root)).code == Some(0)
+}
+
+#[test]
+fn a_round_that_changed_nothing_or_was_only_reviewed_passes_no_feature() {
+    let sandbox = project_with(1);
+    round(&sandbox, "", "good").exits(0);
+    sandbox.commit("Write a");
+    round(&sandbox, "Feature: 1", "good").exits(1);
+    sandbox.mwa(&["features", "pass", "1"]).exits(1).stderr_has("did not pass");
+    sandbox
+        .try_start("TASK: Reword\nAllowed Files: a.txt\nVerify Command: review (prose)\nFeature: 1")
+        .exits(0);
+    assert_eq!(finish(&sandbox, "better").json()["verdict"], "REVIEW");
+    sandbox.mwa(&["features", "pass", "1"]).exits(1).stderr_has("did not pass");
+}
+
+#[test]
+fn a_run_with_no_test_is_no_evidence() {
+    let sandbox = project_with(1);
+    sandbox.write("test.sh", "echo 'Ran 1 test in 0.001s\n\nOK'");
+    pass(&sandbox, 1, "sh test.sh").exits(0);
+    sandbox.write("test.sh", "echo 'Ran 0 tests in 0.000s\n\nOK'");
+    sandbox.mwa(VERIFY).exits(1).stdout_has("Turned back to failing");
+    pass(&sandbox, 1, "sh test.sh").exits(1).stderr_has("no test");
+}
+
+#[test]
+fn a_command_that_hides_a_failure_is_refused_and_a_stored_one_shows_it() {
+    let sandbox = project_with(1);
+    pass(&sandbox, 1, "grep y x | tail -1").exits(1).stderr_has("set -o pipefail;");
+    pass(&sandbox, 1, "grep y x; test -d .git").exits(1).stderr_has("set -e");
+
+    // An earlier release recorded such commands.
+    pass(&sandbox, 1, "test -d .git").exits(0);
+    let evidence = sandbox.read(".mwa/evidence.json");
+    sandbox.write(".mwa/evidence.json", evidence.replace("test -d .git", "grep y x | tail -1; test -d .git"));
+    sandbox.mwa(VERIFY).exits(1).stdout_has("Turned back to failing");
+}
+
+#[test]
+fn a_secret_is_recorded_by_its_name_and_a_rerun_without_it_withdraws_nothing() {
+    let key = ["sk-", "ant-api03-", "Zq7xW2pLm9Rt4Yv8Kd3Nf6Hs"].concat();
+    let mut sandbox = project_with(2);
+    sandbox.write("test.sh", "test -n \"$API_KEY\" && test -f a");
+    sandbox.write("a", "");
+    pass(&sandbox, 1, &format!("sh test.sh --key {key}")).exits(1).stderr_has("export the secret");
+    pass(&sandbox, 1, &format!("NODE_ENV=test API_KEY={key} sh test.sh")).exits(0);
+    assert!(sandbox.read(".mwa/evidence.json").contains(r#"NODE_ENV=test API_KEY=\"$API_KEY\" sh test.sh"#));
+    sandbox.set_env("API_KEY", &key);
+    sandbox.set_env("DATABASE_URL", "postgres://app:Xk29fLq8zz@db/app");
+    pass(&sandbox, 2, "sh test.sh").exits(0);
+    sandbox.mwa(VERIFY).exits(0);
+    sandbox
+        .mwa_with_stdin(&["features", "add"], json!({"description": format!("Use {key}")}).to_string())
+        .exits(0);
+    assert!(!is_stored(&sandbox, &key) && !is_stored(&sandbox, "Xk29fLq8zz"));
+
+    sandbox.env.remove("API_KEY");
+    sandbox.mwa(VERIFY).exits(1).stdout_has("passed with API_KEY set");
+    assert_eq!(passing(&sandbox), [1, 2]);
+
+    // The secret that is still missing is none that the project reads.
+    sandbox.set_env("API_KEY", &key);
+    sandbox.env.remove("DATABASE_URL");
+    sandbox.sh("rm a");
+    sandbox.mwa(VERIFY).exits(1).stdout_has("2 regressed");
+}
+
+#[test]
+fn a_command_runs_again_with_the_variables_that_it_passed_with() {
+    let mut sandbox = project_with(3);
+    sandbox.write("test.sh", "echo \"$MODE\" >> ../runs; test -f \"$MODE\"");
+    for (number, mode) in [(1, "first"), (2, "first"), (3, "second")] {
+        sandbox.write(mode, "");
+        sandbox.set_env("MODE", mode);
+        sandbox.set_env("WINDOW", number.to_string());
+        pass(&sandbox, number, "sh test.sh").exits(0);
+    }
+    assert!(!sandbox.read(".mwa/evidence.json").contains("first"));
+    sandbox.env.remove("MODE");
+    sandbox.write("../runs", "");
+    sandbox.mwa(VERIFY).exits(0);
+    assert_eq!(sandbox.read("../runs"), "first\nsecond\n");
+
+    sandbox.sh("rm second");
+    sandbox.set_env("MODE", "first");
+    sandbox.mwa(VERIFY).exits(1).stdout_has("such as MODE");
+    assert_eq!(passing(&sandbox), [1, 2, 3]);
+    sandbox.env.remove("MODE");
+    sandbox.mwa(VERIFY).exits(1);
+    assert_eq!(passing(&sandbox), [1, 2]);
+}
+
+#[test]
+fn a_missing_program_keeps_the_pass_and_a_missing_script_does_not() {
+    let mut sandbox = project_with(2);
+    sandbox.write_executable("../bin/checker", "#!/bin/sh\ntest -d .git");
+    sandbox.write_executable("test.sh", "#!/bin/sh\ntest -d .git");
+    let path = sandbox.env["PATH"].clone();
+    sandbox.prepend_path(&sandbox.root.join("bin"));
+    pass(&sandbox, 1, "checker").exits(0);
+    pass(&sandbox, 2, "./test.sh").exits(0);
+    sandbox.set_env("PATH", path);
+    sandbox.mwa(VERIFY).exits(0);
+    sandbox.sh("rm ../bin/checker test.sh");
+    sandbox.mwa(VERIFY).exits(1).stdout_has("needs `checker`, which is not on PATH");
+    assert_eq!(passing(&sandbox), [1]);
+}
+
+#[test]
+fn a_check_that_fails_once_is_flaky_and_its_pass_stays() {
+    let sandbox = project_with(1);
+    sandbox.write("test.sh", "! rm ../glitch");
+    pass(&sandbox, 1, "sh test.sh").exits(0);
+    sandbox.write("../glitch", "");
+    sandbox.mwa(VERIFY).exits(0).stdout_has("Flaky, and still passing: feature 1");
+    assert_eq!(passing(&sandbox), [1]);
+}
+
+#[test]
+fn passes_that_fell_with_the_app_come_back_with_it() {
+    let sandbox = project_with(2);
+    sandbox.write("up", "");
+    for number in [1, 2] {
+        pass(&sandbox, number, "test -f up").exits(0);
+    }
+    sandbox.sh("rm up");
+    sandbox.mwa(VERIFY).exits(1).stdout_has("./init.sh");
+    sandbox.mwa(VERIFY).stdout_has("0 still passing");
+    sandbox.mwa(&["features", "fail", "2"]).exits(0);
+    sandbox.write("up", "");
+    sandbox.mwa(VERIFY).exits(0).stdout_has("Passing again: feature 1");
+    assert_eq!(passing(&sandbox), [1]);
+    sandbox.mwa(&["features", "check"]).exits(0);
 }

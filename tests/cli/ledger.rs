@@ -6,8 +6,9 @@ use crate::support::{Outcome, Sandbox};
 
 const LEDGER: &str = ".mwa/ledger.md";
 
-fn round_with(project: &Sandbox, notes: &str) -> Outcome {
+pub fn round_with(project: &Sandbox, notes: &str) -> Outcome {
     project.start("a.txt", "test -f a.txt");
+    project.sh("echo more >> a.txt");
     project.finish(&format!("STATUS: DONE\n{notes}"))
 }
 
@@ -31,7 +32,10 @@ fn notes_become_numbered_items_that_can_be_resolved() {
         .mwa(&["ledger", "--all"])
         .stdout_has("[x] 2. DISAGREE (round 2): too slow — resolved: fast enough\n");
     project.mwa(&["ledger", "resolve", "9"]).exits(2).stderr_has("no item 9");
-    assert_eq!(project.git(&["status", "--short", "-uall"]), "?? .mwa/ledger.md");
+    assert_eq!(
+        project.git(&["status", "--short", "-uall"]),
+        " M a.txt\n?? .mwa/.gitattributes\n?? .mwa/ledger.md"
+    );
 }
 
 #[test]
@@ -87,4 +91,14 @@ fn a_ledger_saved_as_utf_16_is_named_and_the_notes_wait() {
     project.write(LEDGER, "#\n");
     project.finish("STATUS: DONE\nASSUMPTIONS: a guess").exits(0);
     project.mwa(&["ledger"]).stdout_has("1. ASSUMPTION (round 1): a guess");
+}
+
+#[test]
+fn a_key_in_a_note_is_masked() {
+    let (project, key) = (Sandbox::with_files(), ["ghp_", "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"].concat());
+    round_with(&project, &format!("ASSUMPTIONS: the token {key} is for tests")).exits(0);
+    project.mwa(&["ledger", "resolve", "1", &format!("{key} is")]).exits(0);
+    project.mwa(&["progress", &format!("logged in with {key} today")]).exits(0);
+    assert!(project.read(LEDGER).ends_with("the token [masked] is for tests — resolved: [masked] is\n"));
+    assert!(project.read(".mwa/progress.md").ends_with("logged in with [masked] today\n"));
 }

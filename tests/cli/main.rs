@@ -22,6 +22,7 @@ mod install;
 mod ladder;
 mod ledger;
 mod looping;
+mod merges;
 mod package;
 mod processes;
 mod round;
