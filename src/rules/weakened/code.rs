@@ -97,7 +97,7 @@ pub fn compare(old: &[Code], new: &[Code]) -> (Lexer, Words) {
         let alike =
             came.iter().filter(|is| is.kind == was.kind).map(|is| (likeness(&was.body, &is.body), is.name));
         match alike.max_by(|one, other| one.0.total_cmp(&other.0)).filter(|(likeness, _)| *likeness >= 0.6) {
-            Some((_, name)) => drop(lexer.renames.insert(was.name, name)),
+            Some((_, name)) => lexer.renames.extend([(was.name, name)]),
             None => removed.extend(Some(was.name).filter(|name| !is_used(name))),
         }
     }

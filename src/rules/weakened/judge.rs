@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::difference::{Difference, changed_step, is_looser};
 use super::finding::Comparison;
 use super::pairing::pair;
-use super::tokens::{Token, Words, share};
-use super::unit::{Check, Dead, Form, MarkKind, Rank, Role, Row, Unit};
+use super::tokens::{Token, Words, likeness, share};
+use super::unit::{Check, Dead, Excerpt, Form, Mark, MarkKind, Rank, Role, Row, Unit};
 
 /// How many changed tests are searched for one lost check, which bounds the work on a huge change.
 const MAX_GAINS: usize = 2000;
@@ -62,7 +62,9 @@ pub fn compare<'u>(old: &'u [Unit], new: &'u [Unit], mut facts: Facts<'u>, out: 
             let around =
                 hooks.iter().filter(|hook| hook.path == unit.path && unit.group.starts_with(&hook.group));
             words.extend(around.flat_map(|hook| &hook.words));
-            let reached: Vec<&Unit> = judge.reached(&words).collect();
+            let is_in_scope =
+                |helper: &&Unit| helper.path != unit.path || unit.group.starts_with(&helper.group);
+            let reached: Vec<&Unit> = judge.reached(&words).filter(is_in_scope).collect();
             words.extend(reached.iter().flat_map(|helper| &helper.words));
             judge.gains.push(Gain { unit, checks: difference.gained.clone(), has_rows, words });
         }
@@ -72,7 +74,7 @@ pub fn compare<'u>(old: &'u [Unit], new: &'u [Unit], mut facts: Facts<'u>, out: 
             Some((is, difference)) => {
                 marks(was, is, out);
                 judge.checks(was, is, difference, out);
-                judge.rows(is, difference, out);
+                judge.rows(was, is, difference, out);
                 changes(was, is, difference, out);
             }
             None if was.role == Role::Test || was.role == Role::Script && was.live_checks().count() > 0 => {
@@ -81,10 +83,7 @@ pub fn compare<'u>(old: &'u [Unit], new: &'u [Unit], mut facts: Facts<'u>, out: 
             None => {}
         }
     }
-    for (unit, _) in added
-        .iter()
-        .filter(|(unit, _)| !judge.facts.added.contains(&*unit.path) || !unit.path.ends_with(".rs"))
-    {
+    for (unit, _) in &added {
         if let Some(mark) = unit.marks.iter().find(|mark| mark.kind == MarkKind::Only) {
             let report =
                 if judge.facts.added.contains(&*unit.path) { Comparison::note } else { Comparison::weakened };
@@ -107,7 +106,7 @@ fn marks(was: &Unit, is: &Unit, out: &mut Comparison) {
     }
     let checked_a_failure =
         was.checks.iter().any(|check| check.form == Form::Raises || check.at.quote.contains("is_err"));
-    let is_new = |mark: &&super::unit::Mark| {
+    let is_new = |mark: &&Mark| {
         count(is, mark.kind) > count(was, mark.kind)
             && !was.marks.iter().any(|old| old.at.quote == mark.at.quote)
     };
@@ -182,9 +181,7 @@ impl<'u> Judge<'u> {
                     ("check-loosened", format!("in {title}, {old} was loosened to {new}"))
                 }
                 None if now.guards.len() > before.guards.len() && before.key == now.key && !is_reshaped => {
-                    let is_new = |guard: &&super::unit::Excerpt| {
-                        !before.guards.iter().any(|old| old.quote == guard.quote)
-                    };
+                    let is_new = |guard: &&Excerpt| !before.guards.iter().any(|old| old.quote == guard.quote);
                     let guard = now.guards.iter().find(is_new).unwrap_or(&now.guards[0]);
                     let message =
                         format!("{} now decides whether {title} checks anything further", guard.quote);
@@ -196,10 +193,11 @@ impl<'u> Judge<'u> {
             let has_equal = |check: &&Check| {
                 check.key != now.key && check.subject == before.subject && check.rank >= before.rank
             };
-            if before.key == now.key
-                || !difference.gained.iter().any(has_equal) && !self.is_elsewhere(before, was, is)
-            {
+            if before.key == now.key || !difference.gained.iter().any(has_equal) {
                 out.weakened(&is.path, now.at.line, kind, message);
+            }
+            if now.dead == Some(Dead::AfterReturn) {
+                break;
             }
         }
         let mut credit = self.credit(was, is, difference);
@@ -285,16 +283,29 @@ impl<'u> Judge<'u> {
                     gain.unit.role != Role::Helper || is.words.contains(&Token::name(&gain.unit.name));
                 return is_used && gain.checks.iter().any(|check| check.key == lost.key);
             }
-            let is_as_strict = |check: &&Check| !is_looser(lost, check);
+            let own: Vec<Token> = lost.tokens().copied().collect();
+            let is_as_strict = |check: &&Check| {
+                let is_related = check.form == Form::Helper
+                    || lost.form == Form::Helper
+                    || gain.has_rows
+                    || likeness(&own, &check.tokens().copied().collect::<Vec<_>>()) >= 0.4;
+                is_related && !is_looser(lost, check)
+            };
+            // With no value to tell it by, the check must be there with all its names.
+            let has_values = lost.tokens().any(Token::is_literal);
+            let is_local = |name: &&Token| was.steps.iter().any(|step| step.binds.contains(name));
+            let names_needed = if has_values { 0.5 } else { 0.99 };
+            let is_whole_test = std::ptr::eq(was, is);
+            let mut names = lost.tokens().filter(|name| !(is_whole_test && is_local(name)));
             (gain.checks.iter().any(is_as_strict) || gain.has_rows && gain.checks.is_empty())
                 && kept(&mut lost.tokens(), Token::is_literal).is_none_or(|kept| kept >= 0.99)
-                && kept(&mut lost.tokens(), Token::is_name).is_none_or(|kept| kept >= 0.5)
+                && kept(&mut names, Token::is_name).is_none_or(|kept| kept >= names_needed)
                 && kept(&mut context(), Token::is_literal).or_else(|| kept(&mut context(), Token::is_name))
                     >= Some(0.75)
         })
     }
 
-    fn rows(&self, is: &Unit, difference: &Difference, out: &mut Comparison) {
+    fn rows(&self, was: &Unit, is: &Unit, difference: &Difference, out: &mut Comparison) {
         let Difference { lost_rows: lost, gained_rows: gained, .. } = difference;
         let skipped = |rows: &[&Row]| rows.iter().filter(|row| row.is_skipped).count();
         if let Some(row) = gained
@@ -333,13 +344,17 @@ impl<'u> Judge<'u> {
                     && !row.tokens.iter().any(|token| self.facts.removed.contains(token))
             })
             .collect();
-        // A table that now comes from another file cannot be counted.
+        // A table that now comes from elsewhere cannot be counted.
         let is_imported =
-            is.rows.is_empty() && !is.checks.is_empty() && lost.len() > 1 && is.live_checks().count() > 0;
-        if missing.len() > gained.len() && !is_imported {
+            is.rows.is_empty() && is.words.iter().any(|word| word.is_name() && !was.words.contains(word));
+        let added_checks = difference
+            .gained
+            .len()
+            .saturating_sub(difference.kept.iter().filter(|(was, is)| was.key != is.key).count());
+        if missing.len() > gained.len() + added_checks && !is_imported {
             let gained: Words = gained.iter().flat_map(|row| &row.tokens).copied().collect();
-            let likeness = |row: &&Row| share(row.tokens.iter(), &gained).unwrap_or(0.0);
-            let row = missing.into_iter().min_by(|one, other| likeness(one).total_cmp(&likeness(other)));
+            let kept = |row: &&Row| share(row.tokens.iter(), &gained).unwrap_or(0.0);
+            let row = missing.into_iter().min_by(|one, other| kept(one).total_cmp(&kept(other)));
             out.weakened(
                 &is.path,
                 is.line,
@@ -361,7 +376,10 @@ impl<'u> Judge<'u> {
         };
         let is_covered = was.live_checks().count() > 0
             && was.live_checks().all(|check| self.is_elsewhere(check, was, was));
-        let is_module = self.facts.deleted.iter().any(|file| file.ends_with(&format!("/{}.rs", was.name)));
+        let is_module = [".rs", "/mod.rs"].iter().any(|end| {
+            let name = format!("/{}{end}", was.name);
+            self.facts.deleted.iter().any(|file| file.ends_with(&name))
+        });
         if was.marks.iter().any(|mark| mark.kind == MarkKind::Skip) || is_covered || is_module || has_twin() {
             return;
         } else if !was.name.is_empty() && self.facts.unread.iter().any(|text| text.contains(&was.name)) {

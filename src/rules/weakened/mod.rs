@@ -49,6 +49,7 @@ struct File<'a> {
 /// `scripts` are the files that the Verify Command names: each counts as a test, whatever its name.
 pub fn compare(files: &[FileChange], scripts: &[String]) -> Comparison {
     let files: Vec<File> = (files.iter())
+        .filter(|file| file.old != file.new || file.old.as_ref().is_some_and(|old| old.len() > MAX_BYTES))
         .map(|file| {
             let [old, new] = [&file.old, &file.new].map(|side| side.as_deref().map(text::lossy));
             File { path: &file.path, old, new, is_script: scripts.contains(&file.path) }

@@ -43,9 +43,12 @@ pub fn compare(changes: &[Change], comparison: &mut Comparison) {
         let counts = |run: &&Run| run.hidden_by.is_none();
         let mut gained: Vec<&Run> = new.iter().collect();
         let mut is_kept = |was: &&Run| {
-            let same = gained
-                .iter()
-                .position(|is| is.words == was.words && is.hidden_by.is_some() == was.hidden_by.is_some());
+            let same = gained.iter().position(|is| {
+                let has_heir = new.iter().any(|other| other.owner == was.owner);
+                is.words == was.words
+                    && is.hidden_by.is_some() == was.hidden_by.is_some()
+                    && (is.owner == was.owner || !has_heir)
+            });
             same.map(|at| gained.remove(at)).is_some()
         };
         let lost: Vec<&Run> = old.iter().filter(|was| !is_kept(was)).collect();
@@ -164,7 +167,7 @@ fn switched_off(command: &Entry, entries: &[Entry]) -> Option<String> {
                 value == "false" || value.starts_with("false &&") || value.ends_with("&& false")
             }
             "when" => among(&value, "never manual"),
-            key => key == ".IGNORE",
+            _ => false,
         };
         (is_off || entry.key == ".IGNORE").then(|| quote(&format!("{}: {value}", entry.key)))
     })

@@ -81,6 +81,8 @@ fn for_parser(language: Language, text: &str) -> Vec<u8> {
                 let path_start = at - before.map_or(0, str::len);
                 match (before.unwrap_or_default(), bytes.get(at + 1)) {
                     ("assert" | "assert_eq" | "assert_ne", Some(b'(')) => bytes[at] = b' ',
+                    // Since the edition of 2018 `try` is a keyword.
+                    ("try", _) => bytes[at - 1] = b'_',
                     ("vec", Some(b'[')) if !text[..path_start].ends_with(':') => {
                         bytes[path_start..=at].fill(b' ');
                     }

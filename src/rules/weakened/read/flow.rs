@@ -123,10 +123,8 @@ impl<'n> Reader<'n> {
             );
         }
         match body {
-            _ if is_closure(body) => body.named().for_each(|part| self.walk(part, &inner)),
-            _ if is_block(body) => self.walk(body, &inner),
-            _ if !std::ptr::eq(body, node) => self.walk(body, &inner),
-            _ => body.named().for_each(|part| self.walk(part, &inner)),
+            _ if is_closure(body) || std::ptr::eq(body, node) => self.parts(body, &inner),
+            _ => self.walk(body, &inner),
         }
         for (name, value) in self.shadowed.split_off(scope).into_iter().rev() {
             match value {
@@ -151,6 +149,15 @@ impl<'n> Reader<'n> {
             "try_statement" | "begin" | "body_statement" | "rescue_modifier" => self.attempt(node, flow),
             "with_statement" if node.named().next().is_some_and(|with| is_suppressing(with.text)) => {
                 self.parts(node, &flow.dead(Dead::FailureIgnored));
+            }
+            // What must raise is no check itself, and any assertion after it is never reached.
+            "with_statement" if node.named().next().is_some_and(|with| with.text.contains("aises(")) => {
+                for part in node.named() {
+                    self.walk(
+                        part,
+                        &if is_block(part) { flow.dead(Dead::FailureIgnored) } else { flow.clone() },
+                    );
+                }
             }
             "for_statement" | "for_in_statement" | "for_expression" | "for" | "while_statement" => {
                 let header = node.named().find(|part| part.kind == "range_clause").unwrap_or(node);
@@ -282,7 +289,7 @@ impl<'n> Reader<'n> {
             matches!(part.kind, "slice" | "slice_expression")
                 || part.kind == "index_expression" && part.text.contains("..")
                 || is_name(part)
-                    && part.field != ""
+                    && !part.field.is_empty()
                     && among(part.text, "slice take skip first filter drop select reject")
         };
         if truth(over) == Some(false) {
@@ -430,5 +437,4 @@ fn exit_code<'n>(links: &[Link<'n>]) -> Option<&'n str> {
 
 fn is_suppressing(with: &str) -> bool {
     with.contains("suppress(") && has_any(with, "Exception AssertionError")
-        || with.contains("raises(AssertionError")
 }

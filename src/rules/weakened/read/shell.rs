@@ -7,7 +7,7 @@ use crate::rules::weakened::paths::{Language, among, name};
 use crate::rules::weakened::runs::runner;
 use crate::rules::weakened::syntax::{Unread, with_tree};
 use crate::rules::weakened::tokens::{Lexer, Token, hash};
-use crate::rules::weakened::unit::{Check, Dead, Excerpt, Form, Mark, MarkKind, Rank, Role, Step, Unit};
+use crate::rules::weakened::unit::{Check, Dead, Excerpt, Form, Mark, MarkKind, Rank, Role, Row, Step, Unit};
 
 /// Whether the shell stops at the first failure, as under `set -e`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -150,7 +150,7 @@ impl Reader<'_> {
             }
             ("for_statement" | "while_statement" | "c_style_for_statement", [.., body]) => {
                 let values = named.iter().filter(|part| part.field == "value");
-                let rows = values.map(|value| crate::rules::weakened::unit::Row {
+                let rows = values.map(|value| Row {
                     at: Excerpt::of(value),
                     tokens: self.tokens(&[unquoted(value)]),
                     is_skipped: false,

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::marks;
-use super::shapes::{Link, Ref, bare, binding, chain, has_any, is_block, is_function, truth};
+use super::shapes::{Link, Ref, bare, binding, chain, has_any, is_block, is_closure, is_function, truth};
 use crate::rules::weakened::inline::{attribute_name, is_for_tests, is_test_attribute};
 use crate::rules::weakened::paths::{Language, among};
 use crate::rules::weakened::syntax::Node;
@@ -71,7 +71,7 @@ impl<'n> Reader<'n> {
 
     fn find_checkers(&mut self, node: Ref<'n>) {
         let function = match binding(node) {
-            Some((name, value)) if super::shapes::is_closure(value) => Some((name.text, value)),
+            Some((name, value)) if is_closure(value) => Some((name.text, value)),
             _ => is_function(node).then(|| (node.text_of("name"), node)),
         };
         let signs = "assert expect( .Error .Fatal .Fail .fail( exit( panic!";
@@ -111,15 +111,17 @@ impl<'n> Reader<'n> {
             }
             _ if !is_outside => return None,
             "class_definition" | "class" | "module" | "mod_item" if node.get("body").is_some() => {
-                let is_found =
-                    name.starts_with("Test") || node.text_of("superclasses").len() > "(object)".len();
+                let is_found = name.starts_with("Test") || node.text_of("superclasses").len() > "(object)".len()
+// A mixin, whose tests run in the classes that name it.
+|| self.bodies[0].0.named().any(|other| other.text_of("superclasses").contains(name));
                 if self.language == Language::Python && !is_found {
                     marks.push(Mark { kind: MarkKind::Hidden, at: Excerpt::first_line(node) });
                 }
                 Definition::Group(name.to_owned(), node.get("body")?)
             }
+            "mod_item" if has_any(name, "common util support helper fixture macro mock") => return None,
             "mod_item" => Definition::Unit(Role::Test, name.to_owned(), node),
-            "macro_invocation" => {
+            "macro_invocation" if has_any(node.text, "test case assert check") => {
                 let first = node.children.last()?.named().next().map_or("", |first| first.text);
                 Definition::Unit(Role::Test, format!("{}! {first:.40}", node.text_of("macro")), node)
             }
