@@ -101,7 +101,9 @@ impl Meter for OpenCode {
             ask(root, &["models", "--verbose", "--pure"])?.split("\n}").filter_map(model).collect()
         } else {
             // The answer holds API keys, so no message may quote it.
-            let answer = ask(root, &["api", "--standalone", "get", "/api/model"])?;
+            let request = || ask(root, &["api", "--standalone", "get", "/api/model"]);
+            // On a busy machine its server may answer 503 before it is ready.
+            let answer = request().or_else(|_| request())?;
             let list = serde_json::from_str::<Value>(&answer).ok();
             list.and_then(|list| list["data"].as_array().cloned())
                 .context("`opencode api` gave no list of models; give the prices in mwa.toml")?
