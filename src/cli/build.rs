@@ -9,7 +9,8 @@ use serde_json::json;
 
 use super::plan::{self, Tense};
 use super::{Outcome, output};
-use crate::harness::install::{Installed, Target, prepare_build};
+use crate::harness::install::{Installed, Prepared, Target, prepare_build};
+use crate::harness::setup::HiddenSetting;
 use crate::harness::{self, Harness, catalog};
 use crate::install::{self, Plan, shown};
 use crate::source::config::Choices;
@@ -23,7 +24,7 @@ pub struct Args {
     /// The folder with mwa.toml [default: the nearest, up to the git root]
     #[arg(long, value_name = "DIR")]
     source: Option<PathBuf>,
-    /// Write nothing; exit 1 if harnesses/ or an install in this project is out of date
+    /// Write nothing; exit 1 if an install in this project, or a harnesses/ that was built, is out of date
     #[arg(long)]
     check: bool,
     /// Write nothing; show what --check shows, and exit 0
@@ -45,8 +46,13 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
     }
     let _lock = folder.as_deref().map(files::lock).transpose()?;
     let mut plans = folder.as_deref().map(plan_harnesses).transpose()?.unwrap_or_default();
+    // With no install either there is nothing to compare, and such a check must not hold.
+    let has_installs = !installs.is_empty() || !unrecorded.is_empty();
+    if tense == Tense::Planned && has_installs && !plans.iter().any(Plan::finds_own_files) {
+        plans.clear();
+    }
 
-    let mut fixes = Vec::new();
+    let (mut fixes, mut causes) = (Vec::new(), Vec::new());
     if tense == Tense::Done {
         install::apply(&plans.iter().collect::<Vec<_>>())?;
     } else if !plans.iter().all(Plan::is_settled) {
@@ -56,12 +62,12 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
     }
     for installed in &installs {
         // A build leaves installs alone, so one that cannot be checked does not fail it.
-        let plan = match installed.replan() {
+        let Prepared { plan, hidden, .. } = match installed.prepare() {
             Err(error) if tense == Tense::Done => {
                 output::warning(format_args!("{error:#}"));
                 continue;
             }
-            plan => plan?,
+            prepared => prepared?,
         };
         if folder.is_some() && installed.source() != folder {
             let source = installed.source().map_or("the built-in sources".into(), |source| shown(&source));
@@ -72,6 +78,10 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
         }
         if !plan.is_settled() {
             fixes.push(installed.fix(&plan));
+        }
+        for HiddenSetting { cause, fix } in hidden {
+            causes.push(format!("In {}, {cause}.", shown(&plan.destination.place())));
+            fixes.extend(Some(fix).filter(|fix| !fixes.contains(fix)));
         }
         if tense == Tense::Planned {
             plans.push(plan);
@@ -91,10 +101,10 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
         let changes: Vec<_> = plans.iter().flat_map(|plan| plan::rows(plan, tense)).collect();
         let applied = tense == Tense::Done;
         output::json(
-            &json!({ "applied": applied, "up_to_date": fixes.is_empty(), "changes": changes, "mend": fixes }),
+            &json!({ "applied": applied, "up_to_date": fixes.is_empty(), "changes": changes, "hidden": causes, "mend": fixes }),
         );
     } else {
-        report(&plans, tense, &fixes);
+        report(&plans, tense, &causes, &fixes);
     }
     Ok(Outcome::of(!args.check || fixes.is_empty()))
 }
@@ -118,11 +128,12 @@ fn plan_harnesses(folder: &Path) -> Result<Vec<Plan>> {
     Ok(plans)
 }
 
-fn report(plans: &[Plan], tense: Tense, fixes: &[String]) {
+fn report(plans: &[Plan], tense: Tense, causes: &[String], fixes: &[String]) {
     for plan in plans {
         plan::print(plan, tense);
     }
-    if plans.iter().all(Plan::is_settled) {
+    causes.iter().for_each(output::result);
+    if causes.is_empty() && plans.iter().all(Plan::is_settled) {
         let folders: Vec<_> = plans.iter().map(|plan| shown(&plan.destination.place())).collect();
         output::result(format_args!("Up to date: {}", folders.join(", ")));
     }

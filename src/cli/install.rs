@@ -1,9 +1,10 @@
 //! `mwa install`
 
+use std::ffi::OsString;
 use std::io::{IsTerminal, stderr, stdin};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::plan::{self, Row, Tense};
@@ -11,7 +12,7 @@ use super::{Outcome, output};
 use crate::harness::install::{Installed, Prepared, Record, Target, command};
 use crate::harness::setup::Level;
 use crate::harness::{self, Harness, Notes, catalog};
-use crate::install::{self, Plan, shown};
+use crate::install::{self, Binary, Plan, shown};
 use crate::source::config::Choices;
 use crate::source::{self, Source};
 use crate::store::Project;
@@ -27,9 +28,9 @@ pub struct Args {
     /// Install into this project, to be committed, and not for this user
     #[arg(long)]
     project: bool,
-    /// The folder with mwa.toml [default: built in; in a project, the nearest]
+    /// The folder with mwa.toml; remembered [default: built in; in a project, the nearest]
     #[arg(long, value_name = "DIR")]
-    source: Option<PathBuf>,
+    source: Option<OsString>,
     /// Write nothing; show the plan, with diffs
     #[arg(long)]
     dry_run: bool,
@@ -120,7 +121,7 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
     let target = Target::choose(harness, &project, args.project)?;
     let _lock = target.destination.lock()?;
     let last = target.record()?;
-    let folder = choose_source(args.source.as_deref(), &target, &project, last.as_ref())?;
+    let folder = choose_source(args.source.as_deref().map(Path::new), &target, &project, last.as_ref())?;
     let source = Source::load(folder.as_deref(), &catalog())?;
 
     let mut flags = args.flags.choices();
@@ -143,7 +144,8 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
         ))?;
         prepared = target.prepare(&source, &flags, last.as_ref())?;
     }
-    let Prepared { plan, mut notes } = prepared;
+    let Prepared { plan, mut notes, calls_copy, .. } = prepared;
+    harness.check_plan(&plan)?;
     notes.warnings.splice(0..0, source.warnings);
     if target.level == Level::User
         && Installed::in_project(harness, &project).is_ok_and(|found| found.is_some())
@@ -151,26 +153,33 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
         notes.warnings.push("this project has an install of its own, which is the one in force here".into());
     }
 
-    let ignores =
-        |path: &Path| project.tree.locate_entry(path).is_some_and(|path| project.tree.ignores(&path));
-    if target.level == Level::Project
-        && ignores(&target.destination.record())
-        && plan.changes.iter().any(|change| !ignores(&change.path))
-    {
-        let record = shown(&target.destination.record());
-        notes.warnings.push(format!("git ignores {record}, which the guard and `mwa build --check` need in a clone; add it with `git add -f`"));
-    }
-
+    let binary = target.user_binary()?.filter(|_| calls_copy);
+    let needs_copy = binary.as_ref().is_some_and(Binary::needs_copy);
+    let up_to_date = plan.is_settled() && !needs_copy;
     let collides = plan.collisions().next().is_some() && !args.force;
     let applied = !look_only && (!collides || !json && consents(&plan)?);
     if applied {
-        install::apply(&[&plan])?;
+        let kept = binary.as_ref().map_or(Ok(()), |binary| binary.keep_for(&target.destination.record()));
+        let made = kept.and_then(|()| install::apply(&[&plan]));
+        // Also after a failure, which must leave nothing behind.
+        let released = target.release_binary();
+        made.and(released)?;
+        if target.level == Level::Project {
+            let sources = folder.map(|folder| folder.join(source::CONFIG));
+            notes.warnings.extend(install::ignored::warning(&project.tree, &plan, sources));
+        }
+    }
+    if let Some(Binary { copy, .. }) = binary.as_ref().filter(|_| needs_copy) {
+        notes.warnings.push(format!(
+            "this mwa runs from a cache that will vanish, so the install {} it to {}, which the hooks call. Put that folder on PATH to run `mwa` by name",
+            if applied { "copied" } else { "would copy" },
+            copy.display()
+        ));
     }
     let tense = if applied { Tense::Done } else { Tense::Planned };
     if json {
         let (level, folder, changes) =
             (target.level, &target.destination.folder, plan::rows(&plan, tense).collect());
-        let up_to_date = plan.is_settled();
         output::json(&Report {
             harness: harness.name(),
             level,
@@ -193,7 +202,7 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
         }
         output::message("Nothing was written. Move it away, or add --force to back it up and replace it.");
     }
-    Ok(Outcome::of(applied || args.dry_run || args.check && plan.is_settled()))
+    Ok(Outcome::of(applied || args.dry_run || args.check && up_to_date))
 }
 
 /// A user-level install never picks up the current folder's sources: a cloned repository must not be able to
@@ -204,25 +213,30 @@ fn choose_source(
     project: &Project,
     last: Option<&Record>,
 ) -> Result<Option<PathBuf>> {
-    if let Some(folder) = given {
-        return source::named(folder).map(Some);
-    }
-    let nearest = harness::nearest_source(project);
-    let chosen = nearest.clone().filter(|_| target.level == Level::Project);
-    let earlier =
-        last.and_then(|last| target.source_of(last)).filter(|earlier| chosen.as_ref() != Some(earlier));
-    let note = |cause: &str, folder: &Path| {
-        let using = chosen
-            .as_deref()
-            .map_or("the built-in sources".into(), |folder| format!("the sources in {}", shown(folder)));
-        let (command, folder) = (command(target.harness, target.level), shell_quote(&shown(folder)));
-        output::message(format_args!("Using {using}, {cause}. For those: {command} --source {folder}"));
+    let command = command(target.harness, target.level);
+    let earlier = match given {
+        Some(folder) if folder.as_os_str().is_empty() => None,
+        Some(folder) => return source::named(folder).map(Some),
+        None => last.and_then(|last| target.source_of(last)),
     };
-    if let Some(earlier) = &earlier {
-        note("not those of the last install (--source is not remembered)", earlier);
-    }
-    if let Some(nearest) = nearest.as_ref().filter(|_| chosen.is_none() && nearest != earlier) {
-        note("not this project's", nearest);
+    let earlier = earlier.map(|folder| {
+        source::at(&folder).with_context(|| {
+            format!(
+                "the last install used the sources in {}, which are gone; name their new place with --source DIR, or forget them: {command} --source ''",
+                shown(&folder)
+            )
+        })
+    });
+    let nearest = harness::nearest_source(project);
+    let chosen = earlier.transpose()?.or(nearest.clone().filter(|_| target.level == Level::Project));
+    if let Some(nearest) = nearest.filter(|nearest| chosen.as_ref() != Some(nearest)) {
+        let using = chosen.as_deref().map_or("the built-in sources".into(), |folder| {
+            format!("the last install's sources, in {}", shown(folder))
+        });
+        let nearest = shell_quote(&shown(&nearest));
+        output::message(format_args!(
+            "Using {using}, not this project's. For those: {command} --source {nearest}"
+        ));
     }
     Ok(chosen)
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
+use super::output::GOOD;
 use super::plan::{self, Tense};
 use super::{Outcome, output};
 use crate::harness::install::{Installed, Target};
@@ -33,11 +34,17 @@ pub fn run(Args { harness, project: for_project, dry_run }: Args, json: bool) ->
 
     let is_restored =
         |backup: &_| plan.changes.iter().flat_map(|change| &change.backup).any(|used| used.path == *backup);
-    let backups: Vec<_> =
+    let mut backups: Vec<_> =
         target.destination.backups().into_iter().filter(|backup| !is_restored(backup)).collect();
+    let saved: Vec<_> =
+        plan.changes.iter().flat_map(|change| &change.saved_choices).map(|(it, _)| &it.path).collect();
+    backups.retain(|backup| !saved.contains(&backup));
+    backups.extend(saved.iter().copied().cloned());
     let tense = if dry_run { Tense::Planned } else { Tense::Done };
+    let mut binary = None;
     if !dry_run {
         install::apply(&[&plan])?;
+        binary = target.release_binary()?;
     }
     if json {
         output::json(&json!({
@@ -57,10 +64,22 @@ pub fn run(Args { harness, project: for_project, dry_run }: Args, json: bool) ->
             shown(&plan.destination.place())
         ));
     }
+    if let Some(binary) = binary {
+        output::result(format_args!(
+            "{GOOD}removed {GOOD:#} {} (no install calls it any more)",
+            shown(&binary)
+        ));
+    }
     for backup in &backups {
         let is_original =
             manifest.files.values().flat_map(|entry| &entry.original).any(|name| backup.ends_with(name));
-        let remark = if is_original { " (what was there before the first install)" } else { "" };
+        let remark = match is_original {
+            true => " (what was there before the first install)".into(),
+            false if saved.contains(&backup) => {
+                format!(" (your choices, which {} had saved in mwa's file)", harness.name())
+            }
+            false => String::new(),
+        };
         output::result(format_args!("Your backup stays: {}{remark}", shown(backup)));
     }
     let (other, hint) = match target.level {

@@ -11,6 +11,7 @@ mod opencode;
 mod payload;
 pub mod provider_fault;
 pub mod setup;
+mod target;
 pub mod usage;
 
 use std::path::{Path, PathBuf};
@@ -19,7 +20,7 @@ use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
-use crate::install::{Artifact, Layout};
+use crate::install::{Artifact, Layout, Plan};
 use crate::source::config::Choices;
 use crate::source::{self, Catalog, Config};
 use crate::store::Project;
@@ -67,6 +68,11 @@ pub trait Harness: Sync {
     fn render(&self, setup: &Setup) -> Result<Vec<Artifact>>;
 
     fn notes(&self, setup: &Setup) -> Notes;
+
+    /// Refuses an install that would take something from ordinary use.
+    fn check_plan(&self, _plan: &Plan) -> Result<()> {
+        Ok(())
+    }
 
     /// The reader of its usage records, if it keeps any.
     fn meter(&self) -> Option<&'static dyn usage::Meter> {

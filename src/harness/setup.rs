@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use minijinja::context;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::Harness;
 use crate::install::Artifact;
@@ -39,6 +40,14 @@ pub fn budget(kind: Kind) -> usize {
 pub enum Level {
     User,
     Project,
+}
+
+/// A value in `mwa.toml` that a flag beats.
+pub struct HiddenSetting {
+    /// Which value hides which.
+    pub cause: String,
+    /// The command that lets `mwa.toml` decide again.
+    pub fix: String,
 }
 
 pub struct Setup<'a> {
@@ -106,7 +115,7 @@ impl<'a> Setup<'a> {
             source,
             level,
             binary,
-            command: super::install::command(harness, level),
+            command: command(harness, level),
             guarded,
             trusts_hooks: flags.trust_hooks == Some(true),
             settings,
@@ -121,6 +130,39 @@ impl<'a> Setup<'a> {
                 && ![DEFAULT_MANAGER, INITIALIZER, DEFAULT_WORKER].contains(&name.as_str())
         };
         self.settings.agents.keys().filter(has_own).cloned().collect()
+    }
+
+    pub fn hidden_by(&self, flags: &Choices) -> Vec<HiddenSetting> {
+        let (config, harness) = (&self.source.config, self.harness.name());
+        let mut conflicts = Vec::new();
+        for (key, flag, value) in flags.conflicts(&config.choices(harness)) {
+            conflicts.push((format!("{key} = {value} under [{harness}]"), key, flag));
+        }
+        for (name, agent) in &self.settings.agents {
+            let Some(own) = config.role(harness, name) else { continue };
+            let kind = if agent.kind == Kind::Manager { "manager" } else { "worker" };
+            for (key, set, used) in
+                [("model", &own.model, &agent.model), ("effort", &own.effort, &agent.effort)]
+            {
+                if let Some(set) = given(set.as_ref()).filter(|set| Some(set) != used.as_ref()) {
+                    let setting = format!("{key} = {} under [{harness}.roles.{name}]", json!(set));
+                    conflicts.push((setting, format!("{kind}_{key}"), json!(used)));
+                }
+            }
+        }
+        let explain = |(setting, key, value): (String, String, Value)| {
+            let flag = format!("--{}", key.replace('_', "-"));
+            let (flag, given, undo) = match value.as_bool() {
+                Some(true) => (flag, "the guard is on".into(), "--no-guard".into()),
+                Some(false) => ("--no-guard".into(), "the guard is off".into(), flag),
+                None => (flag.clone(), format!("its value {value} is installed"), format!("{flag} ''")),
+            };
+            HiddenSetting {
+                cause: format!("an earlier {flag} beats mwa.toml: {given}, which hides {setting}"),
+                fix: format!("{} {undo}", self.command),
+            }
+        };
+        conflicts.into_iter().map(explain).collect()
     }
 
     pub fn render(&self) -> Result<Vec<Artifact>> {
@@ -214,6 +256,12 @@ impl<'a> Setup<'a> {
     }
 }
 
+/// The command that installs a harness at a level.
+pub fn command(harness: &dyn Harness, level: Level) -> String {
+    let flag = if level == Level::Project && harness.has_agents() { " --project" } else { "" };
+    format!("mwa install {}{flag}", harness.name())
+}
+
 /// The agent that stands in for a worker on a task's third attempt. Only a hook selects it.
 pub fn escalated(worker: &str) -> String {
     format!("{worker}{ESCALATED}")
@@ -238,7 +286,9 @@ pub fn no_saving(settings: &Settings) -> Option<String> {
     let mut pairs: Vec<_> = pairs.collect();
     pairs.sort_by_key(|(manager, ..)| *manager != DEFAULT_MANAGER);
     pairs.into_iter().find_map(|(manager, agent, worker)| {
-        match (agent.model.as_deref(), settings.agents.get(worker)?.model.as_deref()) {
+        // A reviewer is meant to be strong.
+        let editor = settings.agents.get(worker).filter(|worker| !worker.read_only)?;
+        match (agent.model.as_deref(), editor.model.as_deref()) {
             (_, None | Some("inherit")) => {
                 Some(format!("`{worker}` has no model of its own, so it runs on the manager's"))
             }

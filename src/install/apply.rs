@@ -1,12 +1,13 @@
 //! Carries out plans: all of them, or nothing.
 
 use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
 use super::destination::Found;
-use super::plan::{Action, Change, Plan};
+use super::plan::{Action, Backup, Change, Plan};
 use crate::sys::files::{self, Staged};
 use crate::sys::worktree::resolve;
 
@@ -28,6 +29,9 @@ pub fn apply(plans: &[&Plan]) -> Result<()> {
             Err(_) => anyhow!("{error:#}; fix that, then run the same command again to finish"),
         });
     }
+    for Plan { destination, .. } in plans.iter().filter(|plan| plan.destination.backups().is_empty()) {
+        let _ = fs::remove_file(destination.backup_ignore_file());
+    }
     prune(plans.iter().flat_map(|plan| &plan.prune));
     Ok(())
 }
@@ -41,16 +45,19 @@ fn carry_out(steps: &[Step], created: &mut Vec<PathBuf>, done: &mut usize) -> Re
             files::create_folder(folder)?;
             created.push(folder.to_owned());
         }
+        if let Some(folder) = step.path.parent().filter(|_| step.is_backup && step.after.is_some()) {
+            fs_err::set_permissions(folder, Permissions::from_mode(0o700))?;
+        }
         // For a removal, an empty file proves that the folder can be written.
-        staged.push(stage(step.path, step.after.unwrap_or_default(), step.permissions)?);
+        staged.push(stage(&step.path, step.after.unwrap_or_default(), step.permissions.as_ref())?);
         if step.is_backup && step.after.is_some() {
-            files::sync(&Staged::temporary_for(&resolve(step.path)))?;
+            files::sync(&Staged::temporary_for(&resolve(&step.path)))?;
         }
     }
     for (step, staged) in steps.iter().zip(staged) {
         match step.after {
             Some(_) => staged.commit()?,
-            None => remove(step.path)?,
+            None => remove(&step.path)?,
         }
         *done += 1;
     }
@@ -64,19 +71,28 @@ fn steps(plan: &Plan) -> Vec<Step<'_>> {
     for change in plan.changes.iter().filter(|change| change.writes()) {
         let retiring = matches!(change.action, Action::Restore | Action::Remove);
         if retiring { &mut retired } else { &mut written }.push(Step::of(change));
-        let (Some(backup), before) = (&change.backup, change.before.as_ref()) else { continue };
-        let step = Step {
-            path: &backup.path,
-            before: backup.found.as_ref(),
-            after: None,
-            permissions: None,
-            is_backup: true,
-        };
-        if retiring {
-            retired.push(step);
-        } else if let (None, Some(found)) = (step.before, before) {
-            backups.push(Step { after: Some(&found.bytes), permissions: Some(&found.permissions), ..step });
+        if let Some((backup, choices)) =
+            change.saved_choices.as_ref().filter(|(backup, _)| backup.found.is_none())
+        {
+            backups.push(Step::private(backup.path.clone(), choices.as_bytes()));
         }
+        match (&change.backup, &change.before) {
+            (Some(Backup { path, found }), _) if retiring => {
+                retired.push(Step {
+                    before: found.as_ref(),
+                    after: None,
+                    ..Step::private(path.clone(), &[])
+                });
+            }
+            (Some(Backup { path, found: None }), Some(found)) => {
+                backups.push(Step::private(path.clone(), &found.bytes))
+            }
+            _ => {}
+        }
+    }
+    let ignore_file = plan.destination.backup_ignore_file();
+    if !ignore_file.exists() && !(backups.is_empty() && plan.destination.backups().is_empty()) {
+        backups.insert(0, Step::private(ignore_file, b"*\n"));
     }
     let record = plan.record.iter().filter(|record| record.writes()).map(Step::of);
     backups.into_iter().chain(retired).chain(record).chain(written).collect()
@@ -84,10 +100,10 @@ fn steps(plan: &Plan) -> Vec<Step<'_>> {
 
 /// One file is replaced or removed.
 struct Step<'a> {
-    path: &'a Path,
+    path: PathBuf,
     before: Option<&'a Found>,
     after: Option<&'a [u8]>,
-    permissions: Option<&'a Permissions>,
+    permissions: Option<Permissions>,
     is_backup: bool,
 }
 
@@ -95,18 +111,24 @@ impl<'a> Step<'a> {
     fn of(change: &'a Change) -> Self {
         let Change { path, before, after, permissions, .. } = change;
         Self {
-            path,
+            path: path.clone(),
             before: before.as_ref(),
             after: after.as_deref(),
-            permissions: permissions.as_ref(),
+            permissions: permissions.clone(),
             is_backup: false,
         }
     }
 
+    /// A new file in the folder of backups, which only its owner can read.
+    fn private(path: PathBuf, bytes: &'a [u8]) -> Self {
+        let permissions = Some(Permissions::from_mode(0o600));
+        Self { path, before: None, after: Some(bytes), permissions, is_backup: true }
+    }
+
     fn undo(&self) -> Result<()> {
         match self.before {
-            Some(found) => stage(self.path, &found.bytes, Some(&found.permissions))?.commit(),
-            None => remove(self.path),
+            Some(found) => stage(&self.path, &found.bytes, Some(&found.permissions))?.commit(),
+            None => remove(&self.path),
         }
     }
 }

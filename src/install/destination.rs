@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
+use crate::source::formatters::BIOME_CONFIG;
 use crate::sys::files::{self, Staged};
 use crate::sys::text;
 
@@ -73,19 +74,41 @@ impl Destination {
         names_in(&folder).filter(|name| name.ends_with(".bak")).map(|name| folder.join(name)).collect()
     }
 
-    /// The first backup name that is free or holds just this already, and whether it does.
-    pub(super) fn backup_for(&self, path: &str, found: &Found) -> Result<(String, bool)> {
+    /// The first backup name that is free or holds just this already, and what it holds. The name of an
+    /// `original` is never free: a clone lacks that backup, and must not take a later one for it.
+    pub(super) fn backup_for(
+        &self,
+        path: &str,
+        bytes: &[u8],
+        original: Option<&str>,
+    ) -> Result<(String, Option<Found>)> {
         let mut number = 1;
         loop {
             let name = format!("{}.{number}.bak", split(path).1);
             let backup = self.backup_folder().join(&name);
-            if backup.symlink_metadata().is_err() {
-                return Ok((name, false));
-            } else if Found::read(&backup)?.as_ref() == Some(found) {
-                return Ok((name, true));
+            if backup.symlink_metadata().is_err() && original != Some(&name) {
+                return Ok((name, None));
+            } else if let Some(found) = Found::read(&backup)?.filter(|found| found.bytes == bytes) {
+                return Ok((name, Some(found)));
             }
             number += 1;
         }
+    }
+
+    /// Makes the folder of backups ignore itself.
+    pub(super) fn backup_ignore_file(&self) -> PathBuf {
+        self.backup_folder().join(".gitignore")
+    }
+
+    /// The folders whose files have front matter.
+    pub fn agent_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let files = self.layout.files.iter().filter(|pattern| pattern.ends_with(".md"));
+        files.map(|pattern| self.folder.join(split(pattern).0))
+    }
+
+    /// What keeps Biome's formatter off an install's agent files and record.
+    pub fn biome_configs(&self) -> Vec<PathBuf> {
+        self.agent_folders().chain([self.state()]).map(|folder| folder.join(BIOME_CONFIG.0)).collect()
     }
 
     pub fn is_section(&self, path: &str) -> bool {
@@ -118,7 +141,8 @@ impl Destination {
     pub(super) fn leftovers(&self) -> Vec<PathBuf> {
         let generated = self.patterns().map(|(parent, pattern)| self.folder.join(parent).join(pattern));
         let mut paths = Vec::new();
-        for pattern in generated.chain([self.record(), self.backup_folder().join("*.bak")]) {
+        let own = [self.record(), self.backup_ignore_file(), self.backup_folder().join("*.bak")];
+        for pattern in generated.chain(own).chain(self.biome_configs()) {
             let pattern = Staged::temporary_for(&pattern);
             let (Some(folder), Some(pattern)) = (pattern.parent(), pattern.file_name()) else { continue };
             let names = names_in(folder).filter(|name| matches(&pattern.to_string_lossy(), name));

@@ -3,7 +3,9 @@
 //! One planner serves `build`, `--check`, `--dry-run`, `install` and `uninstall`, so they cannot disagree.
 
 mod apply;
+mod binary;
 mod destination;
+pub mod ignored;
 mod plan;
 mod seal;
 pub mod section;
@@ -14,7 +16,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::source::formatters;
 pub use apply::apply;
+pub use binary::Binary;
 pub use destination::{Destination, Layout};
 pub use plan::{Action, Change, Plan};
 
@@ -30,17 +34,21 @@ pub struct Artifact {
 impl Artifact {
     /// `comment` starts a line comment in the file's language, such as `#`.
     pub fn code(path: String, comment: &str, text: &str) -> Self {
+        let text = if path.ends_with(".js") { &formatters::with_ignore_comments(text) } else { text };
         Self::sealed(path, &format!("{comment} {}\n{text}", seal::BLANK))
     }
 
     /// The seal goes inside the front matter: harnesses skip a file with anything before it.
     pub fn markdown(path: String, front_matter: &str, body: &str) -> Self {
-        Self::sealed(path, &format!("---\n# {}\n{front_matter}---\n{body}", seal::BLANK))
+        Self::sealed(path, &format!("---\n# {}\n{front_matter}---\n\n{body}", seal::BLANK))
     }
 
-    /// Markdown formatters would add the blank line, and so break the seal.
+    /// The blank lines are those that Prettier wants.
     pub fn section(path: String, body: &str) -> Self {
-        Self::sealed(path, &format!("<!-- {} -->\n\n{body}", seal::BLANK))
+        let ends_in_paragraph =
+            body.rsplit("\n\n").next().is_some_and(|last| last.starts_with(char::is_alphabetic));
+        let gap = if ends_in_paragraph { "" } else { "\n" };
+        Self::sealed(path, &format!("<!-- {} -->\n\n{body}{gap}", seal::BLANK))
     }
 
     pub fn within(self, budget: usize) -> Self {
@@ -65,6 +73,9 @@ pub struct Entry {
     /// The name of the backup of what was there before the first install.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub original: Option<String>,
+    /// The original's mode, since its backup is private. The first release kept it on the backup.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub section: Option<section::Placement>,
 }

@@ -1,17 +1,20 @@
 //! Compares what is wanted, what was last written and what is found. Nothing here writes.
 
 use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use serde::Serialize;
+use serde_json::Value;
 use similar::TextDiff;
 
 use super::destination::{Destination, Found};
 use super::section::{self, Placement, Section};
 use super::tables::Shared;
 use super::{Artifact, Entry, Manifest, seal, shown};
+use crate::source::formatters::BIOME_CONFIG;
 use crate::sys::text;
 
 /// Past this, a diff is still right but no longer the shortest.
@@ -43,6 +46,8 @@ pub struct Change {
     pub section: bool,
     /// Where an overwritten file goes, or where a restored one comes from.
     pub backup: Option<Backup>,
+    /// The backup of the choices that the harness had saved in a file that goes.
+    pub saved_choices: Option<(Backup, String)>,
     pub(super) before: Option<Found>,
     /// The whole file afterwards; `None` for no file.
     pub(super) after: Option<Vec<u8>>,
@@ -91,6 +96,10 @@ impl Plan {
         let mut plan = Self::new(destination, &[], last)?;
         let record = Change::at(plan.destination.record())?;
         plan.record = record.before.is_some().then(|| record.with(Action::Remove, None));
+        for config in plan.destination.biome_configs().into_iter().map(Change::at) {
+            let config = Some(config?).filter(|config| same_json(config.bytes(), BIOME_CONFIG.1.as_bytes()));
+            plan.changes.extend(config.map(|config| config.with(Action::Remove, None)));
+        }
         let unrecorded = plan.destination.new_folders([].into_iter());
         plan.prune = plan.destination.folders_to_prune(&(&last.folders | &unrecorded));
         Ok(plan)
@@ -101,11 +110,24 @@ impl Plan {
         let record = Change::at(self.destination.record())?;
         let action = match &record.before {
             None => Action::Create,
-            Some(found) if seal::same_text(&found.bytes, &bytes) => Action::Keep,
+            Some(found) if same_json(&found.bytes, &bytes) => Action::Keep,
             Some(_) => Action::Update,
         };
         self.record = Some(record.with(action, Some(bytes)));
         Ok(())
+    }
+
+    /// For files that get committed. A file of the user's at that place stays.
+    pub fn add_biome_config(&mut self, path: PathBuf) -> Result<()> {
+        let config = Change::at(path)?;
+        let action = if config.before.is_some() { Action::Keep } else { Action::Create };
+        self.changes.push(config.with(action, Some(BIOME_CONFIG.1.into())));
+        Ok(())
+    }
+
+    /// Whether mwa has written to this destination before.
+    pub fn finds_own_files(&self) -> bool {
+        self.changes.iter().any(|change| seal::is_present(change.bytes()))
     }
 
     /// The files and then the record.
@@ -120,6 +142,11 @@ impl Plan {
     pub fn collisions(&self) -> impl Iterator<Item = &Change> {
         self.changes.iter().filter(|change| change.action == Action::Overwrite)
     }
+}
+
+fn same_json(found: &[u8], wanted: &[u8]) -> bool {
+    let value = |bytes| serde_json::from_str::<Value>(&text::lossy(bytes)).ok();
+    found == wanted || value(found) == value(wanted)
 }
 
 impl Change {
@@ -147,6 +174,7 @@ impl Change {
             action: Action::Keep,
             section: false,
             backup: None,
+            saved_choices: None,
             before,
             after: None,
             permissions: None,
@@ -179,7 +207,7 @@ impl Slot {
         Ok(Self { change, section, shared: None })
     }
 
-    fn in_site(destination: &Destination, path: &str) -> Result<Self> {
+    fn of(destination: &Destination, path: &str) -> Result<Self> {
         let slot = Self::at(destination.folder.join(path), destination.is_section(path))?;
         let tables = destination.layout.harness_tables;
         let text = slot.content().filter(|_| !tables.is_empty()).and_then(|bytes| str::from_utf8(bytes).ok());
@@ -205,17 +233,20 @@ impl Slot {
 
 fn place(destination: &Destination, artifact: &Artifact, last: Option<&Entry>) -> Result<(Change, Entry)> {
     let Artifact { path, text, .. } = artifact;
-    let slot = Slot::in_site(destination, path)?;
+    let slot = Slot::of(destination, path)?;
     let mut entry = last.cloned().unwrap_or_default();
     let before = slot.change.before.as_ref();
-    let shared =
-        slot.shared.as_ref().map(|found| (found, Shared::split(text, destination.layout.harness_tables)));
-    let is_as_wanted = |content| match &shared {
-        Some((found, wanted)) => {
-            seal::same_text(content, wanted.ours.as_bytes()) && found.has_tables_of(wanted)
-        }
-        None => seal::same_text(content, text.as_bytes()),
-    };
+    let tables = destination.layout.harness_tables;
+    let wanted = (!tables.is_empty()).then(|| Shared::split(text, tables));
+    let shared = slot.shared.as_ref().zip(wanted.as_ref());
+    let sealed = wanted.as_ref().map_or(text, |wanted| &wanted.ours);
+    if slot.content().is_some_and(|content| seal::is_same(path, content, sealed))
+        && shared.is_none_or(|(found, wanted)| found.has_tables_of(wanted))
+    {
+        return Ok((slot.change, entry));
+    }
+    let text = shared.map_or(text.clone(), |(found, wanted)| found.updated(wanted));
+    let text = &seal::complete(path, &text, sealed);
     let after = match &slot.section {
         Some(section) => section.fill(slot.change.bytes(), text),
         None if slot.change.section => {
@@ -223,26 +254,22 @@ fn place(destination: &Destination, artifact: &Artifact, last: Option<&Entry>) -
             entry.section = Some(placement);
             after
         }
-        None => shared.as_ref().map_or(text.clone(), |(found, wanted)| found.updated(wanted)).into_bytes(),
+        None => text.clone().into_bytes(),
     };
     let mut backup = None;
     let action = match (before, slot.content()) {
         (None, _) => Action::Create,
         (_, None) => Action::Update,
-        (_, Some(content)) if is_as_wanted(content) => Action::Keep,
         (_, Some(content)) if seal::is_intact(path, content) => Action::Update,
         (_, Some(blank)) if slot.is_placeholder() => {
             entry.section.get_or_insert(Placement::Filled { blank: String::from_utf8_lossy(blank).into() });
             Action::Update
         }
         (Some(found), Some(_)) => {
-            let (name, exists) = destination.backup_for(path, found)?;
-            backup = Some(Backup {
-                path: destination.backup_folder().join(&name),
-                found: exists.then(|| found.clone()),
-            });
+            let (name, held) = destination.backup_for(path, &found.bytes, entry.original.as_deref())?;
+            backup = Some(Backup { path: destination.backup_folder().join(&name), found: held });
             if last.is_none() {
-                entry.original = Some(name);
+                (entry.original, entry.mode) = (Some(name), Some(found.permissions.mode() & 0o7777));
             }
             Action::Overwrite
         }
@@ -252,13 +279,22 @@ fn place(destination: &Destination, artifact: &Artifact, last: Option<&Entry>) -
 
 /// What becomes of a path that is not wanted. `None` if it is no concern of mwa's.
 fn retire(destination: &Destination, path: &str, last: &Manifest) -> Result<Option<Change>> {
-    let slot = Slot::in_site(destination, path)?;
+    let mut slot = Slot::of(destination, path)?;
     let entry = last.files.get(path);
     let is_ours = slot.content().is_some_and(|content| seal::is_intact(path, content));
 
     let name = entry.and_then(|entry| Path::new(entry.original.as_ref()?).file_name());
     let original =
         name.map(|name| Slot::at(destination.backup_folder().join(name), slot.change.section)).transpose()?;
+    if let Some(shared) = slot.shared.as_ref().filter(|_| is_ours)
+        && let Some(choices) =
+            shared.choices(path, &text::lossy(original.as_ref().map_or(&[], |it| it.change.bytes())))
+    {
+        let (name, found) =
+            destination.backup_for(path, choices.as_bytes(), name.and_then(|name| name.to_str()))?;
+        slot.change.saved_choices =
+            Some((Backup { path: destination.backup_folder().join(name), found }, choices));
+    }
     if let Some(original) = original
         && let Some(content) = original.content()
         // A killed run may have restored it already.
@@ -267,7 +303,10 @@ fn retire(destination: &Destination, path: &str, last: &Manifest) -> Result<Opti
         let (after, permissions) = match &slot.section {
             Some(section) => (section.splice(slot.change.bytes(), content), None),
             None => {
-                (content.to_vec(), original.change.before.as_ref().map(|found| found.permissions.clone()))
+                let recorded =
+                    entry.and_then(|entry| entry.mode).map(|mode| Permissions::from_mode(mode & 0o7777));
+                let kept = original.change.before.as_ref().map(|found| found.permissions.clone());
+                (content.to_vec(), recorded.or(kept))
             }
         };
         let backup = Some(Backup { path: original.change.path, found: original.change.before });

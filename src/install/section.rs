@@ -3,13 +3,15 @@
 
 use std::ops::Range;
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
 use super::seal;
+use crate::source::fence::Fence;
+use crate::sys::text;
 
 const BEGIN: &str = "<!-- mwa:begin -->";
 const END: &str = "<!-- mwa:end -->";
-const BOM: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Section {
@@ -43,16 +45,15 @@ pub struct Damage {
 /// The one section, if there is one. Markers in a code fence are an example, unless a seal follows: mwa
 /// may have appended its section after a fence that was never closed.
 pub fn find(bytes: &[u8]) -> Result<Option<Section>, Damage> {
-    let is_binary = |line: &Line| {
-        [b"\xff\xfe", b"\xfe\xff"].iter().any(|bom| bytes.starts_with(*bom)) || line.text.contains(&0)
-    };
-    if let Some(line) = lines(bytes).find(is_binary) {
-        return Err(Damage { line: line.number, cause: "this is UTF-16, or not text; save it as UTF-8" });
+    let is_wide = Encoding::for_bom(bytes).is_some_and(|(encoding, _)| encoding != UTF_8);
+    let binary = lines(bytes).find(|line| line.text.contains(&0)).map(|line| line.number);
+    if let Some(line) = is_wide.then_some(1).or(binary) {
+        return Err(Damage { line, cause: "this is UTF-16, or not text; save it as UTF-8" });
     }
     let (mut found, mut open, mut fence) = (None, None::<Line>, Fence::default());
     let mut lines = lines(bytes).peekable();
     while let Some(line) = lines.next() {
-        let text = String::from_utf8_lossy(line.text);
+        let text = text::lossy(line.text);
         let damage = |cause| Err(Damage { line: line.number, cause });
         if let Some(begin) = &open {
             if is_marker(&text, BEGIN) {
@@ -127,26 +128,6 @@ impl Section {
     }
 }
 
-/// Follows Markdown's code fences from line to line.
-#[derive(Default)]
-pub struct Fence(Option<(char, usize)>);
-
-impl Fence {
-    /// Takes the next line, and says whether it is fenced.
-    pub fn covers(&mut self, line: &str) -> bool {
-        let line = line.trim();
-        let mark = if line.starts_with('~') { '~' } else { '`' };
-        let rest = line.trim_start_matches(mark);
-        let length = line.len() - rest.len();
-        match self.0 {
-            Some((open, least)) if mark == open && length >= least && rest.is_empty() => self.0 = None,
-            None if length >= 3 && !rest.contains('`') => self.0 = Some((mark, length)),
-            _ => {}
-        }
-        self.0.is_some()
-    }
-}
-
 pub fn is_any_marker(line: &str) -> bool {
     is_marker(line, BEGIN) || is_marker(line, END)
 }
@@ -172,7 +153,7 @@ struct Line<'a> {
 }
 
 fn lines(bytes: &[u8]) -> impl Iterator<Item = Line<'_>> {
-    let mut start = if bytes.starts_with(BOM) { BOM.len() } else { 0 };
+    let mut start = Encoding::for_bom(bytes).map_or(0, |(_, length)| length);
     (1..).map_while(move |number| {
         let rest = bytes.get(start..).filter(|rest| !rest.is_empty())?;
         let (text, end) =
@@ -192,6 +173,7 @@ mod tests {
 
     use super::*;
 
+    const BOM: &[u8] = b"\xef\xbb\xbf";
     const INNER: &str = "<!-- mwa:sum 0 -->\n```\nrules\n```\n";
 
     fn inside(text: &str) -> Result<Option<&str>, usize> {
@@ -245,7 +227,7 @@ mod tests {
             if find(&file) == Ok(None) {
                 let (with, placement) = append(Some(&file), INNER);
                 let section = find(&with).unwrap().unwrap();
-                prop_assert!(seal::same_text(&with[section.inner.clone()], INNER.as_bytes()));
+                prop_assert_eq!(text::lossy(&with[section.inner.clone()]), INNER);
                 prop_assert_eq!(section.remove(&with, Some(&placement)), Some(file));
             }
         }

@@ -33,6 +33,16 @@ impl Shared {
         wanted.theirs.iter().all(|table| self.theirs.contains(table))
     }
 
+    /// The harness's tables that hold a choice of the user's: not empty, not about the file `name` itself,
+    /// and not in the `original` that comes back.
+    pub fn choices(&self, name: &str, original: &str) -> Option<String> {
+        let is_choice = |(path, text): &&(Vec<String>, String)| {
+            text.contains('\n') && !path.concat().contains(name) && !original.contains(text)
+        };
+        let tables: Vec<_> = self.theirs.iter().filter(is_choice).map(|(_, text)| text.as_str()).collect();
+        (!tables.is_empty()).then(|| tables.join("\n\n") + "\n")
+    }
+
     /// The text of `wanted`, and those of the harness's tables here that it does not replace.
     pub fn updated(&self, wanted: &Self) -> String {
         let kept = self.theirs.iter().filter(|(name, _)| wanted.theirs.iter().all(|(new, _)| new != name));

@@ -1,6 +1,7 @@
 //! What a flag, `mwa.toml` and `mwa.local.toml` can each set for a harness.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::rules::settings::Kind;
 
@@ -29,13 +30,15 @@ pub struct Choices {
 }
 
 impl Choices {
-    /// The flags among these that set something else than `config` does, and are not among those `given` now.
-    pub fn overriding(&self, config: &Self, given: &Self) -> Vec<String> {
-        let [own, config, given] = [self, config, given].map(|choices| serde_json::json!(choices));
-        let beats = |(key, value): &(&String, &serde_json::Value)| {
-            config[key].is_string() && config[key] != **value && given[key].is_null()
-        };
-        own.as_object().into_iter().flatten().filter(beats).map(|(key, _)| key.replace('_', "-")).collect()
+    /// The choices that are made here and differently in `other`: the key, this value and that one.
+    pub fn conflicts(&self, other: &Self) -> Vec<(String, Value, Value)> {
+        let [own, other] = [self, other].map(|choices| serde_json::json!(choices));
+        let differing = own
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, value)| !other[key].is_null() && other[key] != **value);
+        differing.map(|(key, value)| (key.clone(), value.clone(), other[key].clone())).collect()
     }
 
     /// These choices, with `fallback` for the rest. An empty value ends up as no choice.

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use super::fence::Fence;
 use super::{File, problem};
-use crate::install::section::{self, Fence};
+use crate::install::section;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Audience {

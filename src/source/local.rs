@@ -10,7 +10,7 @@ use super::config::{self, Config, given};
 use super::{Catalog, File, problem};
 use crate::install::shown;
 use crate::rules::settings::Settings;
-use crate::sys::{files, text};
+use crate::sys::{files, git, text};
 
 pub const LOCAL: &str = "mwa.local.toml";
 
@@ -39,6 +39,10 @@ impl Local {
         Ok(Some(Self(Config::parse(file, &catalog)?)))
     }
 
+    pub(super) fn check_roles(&self, known: &[&str]) -> Result<()> {
+        self.0.check_roles(known)
+    }
+
     /// A role among `own_models` changes only by its own table.
     pub fn apply(&self, harness: &str, settings: &mut Settings, own_models: &BTreeSet<String>) -> Result<()> {
         let Self(config) = self;
@@ -56,6 +60,32 @@ impl Local {
         escalation.effort = choices.escalation_effort.or(escalation.effort.take());
         Ok(())
     }
+}
+
+/// Whether this file of git's ignore rules has the line that [`list_in`] adds.
+pub fn is_listed_in(ignore_file: &Path) -> bool {
+    text::read(ignore_file).is_ok_and(|text| text.lines().any(|line| line.trim() == LOCAL))
+}
+
+pub fn list_in(ignore_file: &Path) -> Result<()> {
+    let is_open =
+        files::read_optional(ignore_file)?.is_some_and(|bytes| bytes.last().is_some_and(|end| *end != b'\n'));
+    files::append(ignore_file, format!("{}{LOCAL}\n", if is_open { "\n" } else { "" }).as_bytes())
+}
+
+/// Where the sources came without that line, git's own list for this clone gets it, so no tracked file changes.
+pub fn hide_from_git(folder: &Path) -> Result<()> {
+    let usual = folder.ancestors().take(2).map(|above| above.join(".git/info/exclude"));
+    if [folder.join(".gitignore")].into_iter().chain(usual).any(|file| is_listed_in(&file)) {
+        return Ok(());
+    }
+    let Some(exclude) = git::ask(folder, &["rev-parse", "--git-path", "info/exclude"]) else { return Ok(()) };
+    let exclude = folder.join(exclude);
+    if is_listed_in(&exclude) {
+        return Ok(());
+    }
+    exclude.parent().map(files::create_folder).transpose()?;
+    list_in(&exclude)
 }
 
 /// A file that nobody reviews must not loosen the team's rules.

@@ -1,15 +1,20 @@
 //! Loads and checks a source folder, and renders prompts from it.
 
+pub mod canonical;
 mod choices;
 pub mod config;
 mod contract;
 mod entries;
+pub mod fence;
+pub mod formatters;
 pub mod local;
+pub mod originals;
 mod problem;
 mod role;
 mod templates;
 pub mod yaml;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -22,6 +27,8 @@ use crate::sys::text;
 use crate::sys::worktree::resolve;
 pub use config::Config;
 pub use contract::{Audience, Contract};
+use local::Local;
+use originals::Originals;
 pub use role::Role;
 pub use templates::Templates;
 
@@ -37,6 +44,7 @@ const BUILT_IN_ROLES: [(&str, &str); 3] = [
 ];
 
 /// What the harnesses bring to the sources.
+#[derive(Clone)]
 pub struct Catalog {
     /// Each may have a table in `mwa.toml`.
     pub harnesses: Vec<&'static str>,
@@ -93,7 +101,11 @@ impl Source {
         let mut role_files = Vec::new();
         for path in own.paths.keys() {
             if let Some(name) = path.strip_prefix("roles/").filter(|name| is_role(name)) {
-                role_files.push((name, File::read(&own.paths[path])?));
+                let file = match BUILT_IN_ROLES.iter().find(|(known, _)| *known == name) {
+                    Some((_, built_in)) => own.file_or(path, built_in)?,
+                    None => File::read(&own.paths[path])?,
+                };
+                role_files.push((name, file));
             }
         }
         if role_files.is_empty() {
@@ -102,7 +114,13 @@ impl Source {
             );
         }
         let roles = role::parse_all(&role_files)?;
-        config.check_roles(&roles.keys().map(String::as_str).collect::<Vec<_>>())?;
+        let names: Vec<_> = roles.keys().map(String::as_str).collect();
+        config.check_roles(&names)?;
+        if let Some(folder) = folder
+            && let Some(local) = Local::load(folder, || catalog.clone())?
+        {
+            local.check_roles(&names)?;
+        }
 
         let mut templates = Templates::default();
         for (path, text) in &catalog.templates {
@@ -124,6 +142,19 @@ impl Source {
         }
         Ok(Self { folder: folder.map(Path::to_owned), config, contract, roles, templates, warnings })
     }
+}
+
+/// The edited copies in a source folder whose built-in original has changed since `mwa init` made them.
+pub fn outdated_copies(folder: &Path, catalog: &Catalog) -> Result<Vec<PathBuf>> {
+    let (own, originals, mut outdated) = (Listing::of(Some(folder))?, Originals::load(folder)?, Vec::new());
+    for (path, built_in) in catalog.built_in_files() {
+        if let Some(copy) = own.paths.get(&path.to_lowercase())
+            && originals.has_moved_on(&path, &text::read(copy)?, built_in)
+        {
+            outdated.push(copy.clone());
+        }
+    }
+    Ok(outdated)
 }
 
 /// The nearest source folder from `start` up to the project's root.
@@ -155,12 +186,16 @@ fn is_role(name: &str) -> bool {
 #[derive(Default)]
 struct Listing {
     paths: BTreeMap<String, PathBuf>,
+    folder: PathBuf,
+    /// Read only once a copy differs from the built-in file.
+    originals: OnceCell<Originals>,
 }
 
 impl Listing {
     fn of(folder: Option<&Path>) -> Result<Self> {
         let mut listing = Self::default();
         let Some(folder) = folder else { return Ok(listing) };
+        listing.folder = folder.to_owned();
         let is_source = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().to_string_lossy().to_lowercase();
             ["contract.md", "roles", "templates"].contains(&name.as_str())
@@ -181,10 +216,22 @@ impl Listing {
         Ok(listing)
     }
 
+    /// The folder's own file, unless it has none or nobody has edited it.
     fn file_or(&self, path: &str, built_in: &str) -> Result<File> {
-        self.paths
-            .get(&path.to_lowercase())
-            .map_or_else(|| Ok(File::built_in(path, built_in)), |own| File::read(own))
+        let Some(own) = self.paths.get(&path.to_lowercase()) else {
+            return Ok(File::built_in(path, built_in));
+        };
+        let file = File::read(own)?;
+        let is_untouched =
+            file.text == originals::copy_of(path, built_in) || self.originals()?.matches(path, &file.text);
+        Ok(if is_untouched { File { text: built_in.into(), ..file } } else { file })
+    }
+
+    fn originals(&self) -> Result<&Originals> {
+        match self.originals.get() {
+            Some(originals) => Ok(originals),
+            None => Originals::load(&self.folder).map(|loaded| self.originals.get_or_init(|| loaded)),
+        }
     }
 
     /// Warnings for misplaced roles and misspelt templates. A project's other templates are none of mwa's business.

@@ -5,16 +5,15 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::yaml::{self, Misread};
+use super::yaml::{self, FRONT_MATTER_LIMIT, Misread};
 use super::{File, entries, problem};
 use crate::rules::settings::Kind;
 use crate::sys::text;
 
-/// YAML parsers take long over deep nesting, and real front matter is a few lines.
-const FRONT_MATTER_LIMIT: usize = 16 << 10;
 const NAME_LIMIT: usize = 64;
 /// People look for these in a role, but they differ between harnesses.
 const HARNESS_KEYS: [&str; 3] = ["model", "effort", "tools"];
+const AUDIENCE: &str = "Only for mwa's managers";
 const NO_PATHS: &str = "is empty; list paths, as in [docs/], or write `read_only: true` in its place";
 
 #[derive(Deserialize)]
@@ -84,6 +83,13 @@ fn parse(name: &str, file: &File) -> Result<Role> {
         |c: char| c.is_control() && !"\n\t".contains(c) || "\u{2028}\u{2029}\u{fffe}\u{ffff}".contains(c);
     if role.description.is_empty() || role.description.contains(is_unprintable) {
         return Err(file.problem(line_of(file, "description"), "say in plain text what the role is for"));
+    }
+    // An ordinary session sees every agent's description, and the guard would refuse all that it tried with one.
+    if !role.description.contains(AUDIENCE) {
+        role.description += &match role.kind {
+            Kind::Manager => format!(" {AUDIENCE}: a person starts this role, and no agent may call it."),
+            Kind::Worker => format!(" {AUDIENCE}."),
+        };
     }
     role.delegates_to.iter_mut().for_each(|name| *name = name.trim().to_lowercase());
     check_limits(&mut role, file)?;

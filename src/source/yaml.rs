@@ -3,6 +3,10 @@
 use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// YAML parsers take long over deep nesting, and real front matter is a few lines.
+pub const FRONT_MATTER_LIMIT: usize = 16 << 10;
 
 pub struct Misread {
     pub line: usize,
@@ -28,9 +32,50 @@ pub fn parse<T: DeserializeOwned>(yaml: &str) -> Result<T, Misread> {
     })
 }
 
-/// An agent's front matter. The description is free text, so it is always quoted, as JSON: serde_yaml leaves
-/// `no` and dates bare, and a harness may end the front matter at any `---`.
+/// An agent's front matter, laid out as Prettier would. The description is free text, so it is always quoted:
+/// serde_yaml leaves `no` and dates bare.
 pub fn front_matter(description: &str, fields: &impl Serialize) -> Result<String> {
-    let description = serde_json::to_string(description)?.replace("---", r"--\u002d");
-    Ok(format!("description: {description}\n{}", serde_yaml::to_string(fields)?))
+    let lines = block(&serde_json::to_value(fields)?)?.unwrap_or_default();
+    Ok(format!(
+        "description: {}\n{}",
+        quoted(description),
+        lines.into_iter().map(|line| line + "\n").collect::<String>()
+    ))
+}
+
+/// The lines of a map or a list that holds something.
+fn block(value: &Value) -> Result<Option<Vec<String>>> {
+    let mut lines = Vec::new();
+    for (key, value) in value.as_object().into_iter().flatten() {
+        let key = scalar(&key.as_str().into())?;
+        match block(value)? {
+            Some(inner) => lines
+                .extend([format!("{key}:")].into_iter().chain(inner.iter().map(|line| format!("  {line}")))),
+            None => lines.push(format!("{key}: {}", scalar(value)?)),
+        }
+    }
+    for item in value.as_array().into_iter().flatten() {
+        let inner = block(item)?.map_or_else(|| scalar(item).map(|line| vec![line]), Ok)?;
+        lines.extend(
+            inner.iter().enumerate().map(|(at, line)| format!("{} {line}", if at == 0 { '-' } else { ' ' })),
+        );
+    }
+    Ok(Some(lines).filter(|lines| !lines.is_empty()))
+}
+
+fn scalar(value: &Value) -> Result<String> {
+    let Some(text) = value.as_str() else { return Ok(value.to_string()) };
+    let is_plain = serde_yaml::to_string(text)?.trim_end() == text && !text.contains("---");
+    Ok(if is_plain { text.into() } else { quoted(text) })
+}
+
+/// A harness may end the front matter at any `---`.
+fn quoted(text: &str) -> String {
+    let json = Value::from(text).to_string().replace("---", r"--\u002d");
+    // Prettier takes single quotes wherever that saves every escape.
+    if text.contains('"') && !json.replace("\\\"", "").contains('\\') {
+        format!("'{}'", text.replace('\'', "''"))
+    } else {
+        json
+    }
 }

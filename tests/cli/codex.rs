@@ -119,7 +119,10 @@ fn what_codex_saves_in_the_profile_is_no_edit_and_is_kept() {
     sandbox.write(profile(&sandbox), sandbox.read(profile(&sandbox)).replace('\n', "\r\n"));
     install(&["--check"]).exits(0);
 
-    sandbox.mwa(&["uninstall", "codex"]).exits(0);
+    let backup = "mwa/backups/mwa.config.toml.1.bak";
+    sandbox.mwa(&["uninstall", "codex"]).exits(0).stdout_has(&format!("{backup} (your choices"));
+    assert_eq!(parsed(&sandbox, backup), json!({ "tui": reviewed[1], "projects": reviewed[2] }));
+    sandbox.sh("cd ~/.codex; rm -r mwa/backups; rmdir mwa ../.codex");
     assert_eq!(sandbox.snapshot(), before);
 }
 

@@ -23,7 +23,8 @@ fn version_1() -> Sandbox {
 fn installs_are_updated_with_their_flags_and_taken_out_again() {
     let sandbox = version_1();
     sandbox.mwa(&["install", "claude-code", "--source", ".mwa"]).exits(0);
-    sandbox.mwa(&["install", "codex"]).exits(0);
+    // The recorded source folder was on another machine.
+    sandbox.mwa(&["install", "codex", "--source", ".mwa"]).exits(0);
     sandbox.mwa(&["install", "opencode", "--project"]).exits(0);
     sandbox.mwa(&["install", "generic"]).exits(0);
     let worker = sandbox.home.join(".claude/agents/worker.md");

@@ -41,11 +41,8 @@ fn opencode_gets_ordered_permissions_and_the_plugin() {
     let agents = json!({ "initializer": "manager", "project-manager": "manager", "worker": "worker" });
     let constant = json!({ "binary": MWA, "level": "user", "agents": agents });
     let code = include_str!("../../templates/opencode/plugin.js");
-    assert!(
-        sandbox
-            .read(folder.join("plugins/mwa.js"))
-            .ends_with(&format!("\nconst install = {constant};\n{code}"))
-    );
+    let plugin = sandbox.read(folder.join("plugins/mwa.js")).replace("// prettier-ignore\n", "");
+    assert!(plugin.ends_with(&format!("\nconst install = {constant};\n{code}")));
 }
 
 #[test]
@@ -118,7 +115,12 @@ fn a_user_install_takes_local_sources_only_when_told_to() {
     assert!(!has_local_code());
     sandbox.mwa(&["install", "opencode", "--source", ".mwa"]).exits(0);
     assert!(has_local_code());
-    sandbox.mwa(&["install", "opencode"]).exits(0).stderr_has("--source is not remembered");
+    sandbox.mwa(&["install", "opencode"]).exits(0);
+    assert!(has_local_code());
+
+    sandbox.sh("mv .mwa moved");
+    sandbox.mwa_changing_nothing(&["install", "opencode"]).exits(2).stderr_has("--source ''");
+    sandbox.mwa(&["install", "opencode", "--source", ""]).exits(0);
     assert!(!has_local_code());
 }
 
@@ -155,6 +157,19 @@ fn the_record_holds_what_the_guard_follows() {
     let settings = &record(&sandbox, ".opencode")["settings"];
     assert_eq!(settings["escalation"], json!({ "model": "p/mid", "effort": "max" }));
     assert_eq!(settings["agents"]["worker"], json!({ "kind": "worker", "effort": "low" }));
+}
+
+#[test]
+fn a_worker_harness_is_remembered_and_brings_its_own_default_models() {
+    let sandbox = Sandbox::new();
+    let install = |flags: &[&str]| sandbox.mwa(&[&["install", "claude-code", "--project"], flags].concat());
+    install(&["--worker-harness", "generic"]).exits(2).stderr_has("use one of: opencode");
+    install(&["--worker-harness", "opencode"]).exits(0);
+    install(&[]).exits(0);
+    let settings = &record(&sandbox, ".claude")["settings"];
+    assert_eq!(settings["worker_harness"], "opencode");
+    assert_eq!(settings["agents"]["worker"], json!({ "kind": "worker" }));
+    assert_eq!(settings["agents"]["project-manager"]["model"], "opus");
 }
 
 #[test]

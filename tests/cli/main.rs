@@ -29,6 +29,7 @@ mod round;
 mod run;
 mod sequences;
 mod sources;
+mod team;
 mod undo;
 mod variants;
 mod weakened;

@@ -69,7 +69,7 @@ fn roles_replace_the_built_in_ones_as_a_whole_and_templates_one_by_one() {
     sandbox.mwa(&["build"]).exits(0).stderr_has("did you mean templates/opencode/manager.md?");
 
     assert!(!sandbox.exists("harnesses/opencode/agents/worker.md"));
-    assert!(sandbox.read("harnesses/opencode/agents/a.md").ends_with("---\nI am a. Edit.\n"));
+    assert!(sandbox.read("harnesses/opencode/agents/a.md").ends_with("---\n\nI am a. Edit.\n"));
     assert!(sandbox.read("harnesses/claude-code/agents/a.md").contains("STATUS: DONE"));
     let boss = sandbox.front_matter("harnesses/claude-code/agents/boss.md");
     assert_eq!(boss["tools"], "Agent(a, b), SendMessage, Read, Bash");
@@ -116,7 +116,10 @@ fn descriptions_and_bodies_stay_text() {
         sandbox.write(".mwa/roles/worker.md", role);
         sandbox.mwa(&["build"]).exits(0);
         for path in [BUILT_WORKER, ".mwa/harnesses/claude-code/agents/worker.md"] {
-            assert_eq!(sandbox.front_matter(path)["description"], description);
+            assert_eq!(
+                sandbox.front_matter(path)["description"],
+                format!("{description} Only for mwa's managers.")
+            );
             assert!(sandbox.read(path).contains(body));
         }
     }
@@ -150,6 +153,13 @@ fn a_bad_role_is_refused_with_its_line_and_the_fix() {
         (role("kind: manager\ndelegates_to: [initializer]"), ":4: `initializer` is a manager"),
         (role("kind: manager\ndelegates_to: worker"), ":4: delegates_to: invalid type"),
         (role("kind: worker\ndelegates_to: [worker]"), ":4: a worker cannot delegate"),
+        (role("kind: worker\nreadonly: true"), ":4: unknown key `readonly`; did you mean `read_only`?"),
+        (role("kind: worker\nread_only: please"), ":4: read_only: invalid type"),
+        (role("kind: manager\nread_only: true"), ":4: `read_only` limits a worker"),
+        (role("kind: worker\nallowed_files:"), ":4: `allowed_files` is empty"),
+        (role("kind: worker\nallowed_files: docs/"), ":4: allowed_files: invalid type"),
+        (role("kind: worker\nallowed_files:\n- a\n- ../b"), ":6: allowed_files: `../b` is not inside"),
+        (role("kind: worker\nread_only: true\nallowed_files: [a]"), ":5: `allowed_files` has no use"),
         (role("kind: manager"), ":1: a manager needs a worker"),
         (role("kind: Manger"), ":3: unknown value `Manger`; did you mean `manager`?"),
         (role("kind: worker\nkind: worker"), ":2: duplicate field `kind`"),
@@ -198,6 +208,28 @@ fn bad_settings_are_refused_with_their_line_and_the_fix() {
             ("[prices.m]\ninput = 1\n", ":1: missing field `cached`"),
             ("new_key = 1\nversion = 2\n", ":2: this mwa reads `version = 1`"),
             ("version = 1\n[guard\n", ":2: "),
+            ("[guard]\nchecks = 'ruff'\n", ":2: invalid type: string \"ruff\", expected a list"),
+            ("[guard]\nchecks = [\n'a',\n'b || true']\n", ":4: checks: `b || true` cannot fail"),
+            ("[guard]\nprotected = ['/etc']\n", ":2: protected: `/etc` is not inside the project"),
+            ("[guard]\nprotected = ['./']\n", ":2: protected: `./` is the whole project"),
+            ("[guard]\nworker_commands = ['a; b']\n", ":2: worker_commands: `a; b` is more than"),
+            ("[codex]\nchecks = ['a']\n", ":2: `checks` belongs to the guard"),
+            ("[codex]\nworker_harness = 'opencod'\n", ":2: unknown worker_harness `opencod`; did you mean"),
+            ("[codex]\nfeature_list = 'a'\n", ":2: `feature_list` belongs to no table"),
+            ("\nfeature_list = '../a.json'\n", ":2: feature_list: `../a.json` is not inside"),
+        ],
+    );
+    refuses(
+        ".mwa/mwa.local.toml",
+        &[
+            ("\n[guard]\nchecks = []\n", ":2: this file holds only models and efforts; move `guard` to"),
+            ("[codex]\nguard = false\n", ":2: this file holds only models and efforts"),
+            ("[codex.roles.worker]\ntools = ['a']\n", ":2: this file holds only models and efforts"),
+            (
+                "worker_model = 'a'\n",
+                ":1: this file holds only models and efforts; move `worker_model` right",
+            ),
+            ("[codex]\nroles.wroker.model = 'a'\n", ":2: unknown role `wroker`"),
         ],
     );
 }

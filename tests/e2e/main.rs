@@ -41,3 +41,4 @@ mod run;
 mod smoke;
 #[path = "../support/mod.rs"]
 mod support;
+mod team;

@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test binary uses its own part of these helpers")]
 
 pub mod rounds;
+pub mod team;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

@@ -1,13 +1,16 @@
 //! The section of AGENTS.md.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 use minijinja::context;
 
 use crate::harness::Notes;
 use crate::harness::setup::{SECTION_BUDGET, Setup};
-use crate::install::{Artifact, Layout, section};
+use crate::install::{Artifact, Layout, section, shown};
 use crate::source::Audience;
 use crate::store::Project;
+use crate::sys::text::{self, shell_quote};
 
 const FILE: &str = "AGENTS.md";
 const TEMPLATE: &str = "generic/section.md";
@@ -30,6 +33,21 @@ pub fn render(setup: &Setup) -> Result<Vec<Artifact>> {
         );
     }
     Ok(vec![Artifact::section(FILE.into(), &text).within(SECTION_BUDGET)])
+}
+
+/// OpenCode reads CLAUDE.md only where there is no AGENTS.md.
+pub fn check_hides_no_rules(root: &Path) -> Result<()> {
+    let (ours, theirs) = (root.join(FILE), root.join("CLAUDE.md"));
+    let is_only_import = |rules: String| ["", "@AGENTS.md"].contains(&rules.trim());
+    if ours.exists() || !theirs.is_file() || text::read(&theirs).is_ok_and(is_only_import) {
+        return Ok(());
+    }
+    bail!(
+        "this project keeps its rules in {}, which OpenCode stops reading once there is an {FILE}; nothing was written. \
+         Make the two one file, then install again: ln -s CLAUDE.md {}",
+        shown(&theirs),
+        shell_quote(&shown(&ours))
+    )
 }
 
 /// The byte of the project's AGENTS.md at which the section ends, if it has one.

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::setup::Setup;
 use super::{Harness, Notes};
-use crate::install::{Artifact, Layout};
+use crate::install::{Artifact, Layout, Plan};
 use crate::source::config::Choices;
 
 pub use files::section_end;
@@ -46,6 +46,10 @@ impl Harness for Generic {
 
     fn render(&self, setup: &Setup) -> Result<Vec<Artifact>> {
         files::render(setup)
+    }
+
+    fn check_plan(&self, plan: &Plan) -> Result<()> {
+        files::check_hides_no_rules(&plan.destination.folder)
     }
 
     fn notes(&self, _setup: &Setup) -> Notes {
