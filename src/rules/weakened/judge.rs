@@ -380,9 +380,9 @@ impl<'u> Judge<'u> {
             let name = format!("/{}{end}", was.name);
             self.facts.deleted.iter().any(|file| file.ends_with(&name))
         });
-        if was.marks.iter().any(|mark| mark.kind == MarkKind::Skip) || is_covered || is_module || has_twin() {
-            return;
-        } else if !was.name.is_empty() && self.facts.unread.iter().any(|text| text.contains(&was.name)) {
+        let was_skipped = was.marks.iter().any(|mark| mark.kind == MarkKind::Skip);
+        let is_unread = !was.name.is_empty() && self.facts.unread.iter().any(|text| text.contains(&was.name));
+        if was_skipped || is_covered || is_module || is_unread || has_twin() {
             return;
         }
         if self.facts.orphans.contains(path) || self.names_removed_code(was.words.iter(), was) {
