@@ -1,17 +1,29 @@
-// mwa:sum 631db246e68fe190 (generated; `mwa init` gives you the sources)
+// mwa:sum 88d0cfcf9642f497-6530913558d11bad (generated; sources: `mwa init`)
+// biome-ignore-all format: from mwa
+// biome-ignore-all lint: from mwa
+// biome-ignore-all assist: from mwa
+// prettier-ignore
 const install = {"binary":"mwa","level":"project","agents":{"initializer":"manager","project-manager":"manager","worker":"worker"}};
 // A bridge between OpenCode and `mwa hook opencode`. mwa decides; this file only asks and obeys.
 // OpenCode 1 calls `server`, and OpenCode 2 calls `setup`.
+// prettier-ignore
 import { spawn } from "node:child_process";
 
+// prettier-ignore
 const ATTACHED = Symbol.for("mwa.opencode");
 // No answer depends on these calls, so they start no process. A manager's searches are free too.
+// prettier-ignore
 const QUIET = /^(read|todowrite|todoread|skill|question|lsp|webfetch|websearch|invalid)$/;
+// prettier-ignore
 const SEARCH = /^(grep|glob|list)$/;
+// prettier-ignore
 const SHELL = /^(bash|shell)$/;
+// prettier-ignore
 const DELEGATION = /^(task|subagent)$/;
+// prettier-ignore
 const SECTION = /^<!-- mwa:begin -->\s*^<!-- mwa:sum[^]*?^<!-- mwa:end -->\s*/gm;
 
+// prettier-ignore
 function ask(directory, event) {
   return new Promise((resolve, reject) => {
     const broken = (cause, fix = "run `mwa doctor opencode`") =>
@@ -40,6 +52,7 @@ function ask(directory, event) {
 }
 
 // What both versions share. `harness` reads a session's parent and past agents, and prompts a worker.
+// prettier-ignore
 function bridge(directory, harness) {
   // OpenCode loads a user's copy and a project's. The project's comes first for the roles that it has.
   const copies = (globalThis[ATTACHED] ??= new Map());
@@ -130,8 +143,10 @@ function bridge(directory, harness) {
   };
 }
 
+// prettier-ignore
 const textOf = (parts) => parts.filter((part) => part.type === "text" && !part.synthetic);
 
+// prettier-ignore
 async function server({ client, directory }) {
   const [agents, prompts, typed] = [new Map(), new Map(), new Set()];
   let settings;
@@ -220,6 +235,7 @@ async function server({ client, directory }) {
   };
 }
 
+// prettier-ignore
 async function setup(ctx) {
   // OpenCode 1 calls this too, with nothing to hook.
   if (!ctx.tool) return;
@@ -316,4 +332,5 @@ async function setup(ctx) {
 }
 
 // With one id for both levels, OpenCode 2 would drop the project's copy.
+// prettier-ignore
 export default { id: `mwa-${install.level}`, server, setup };
