@@ -1,5 +1,6 @@
 //! `mwa loop`, in no harness's dialect: which context comes next, and what it achieved.
 
+mod activity;
 mod judge;
 pub mod state;
 mod undo;
@@ -19,20 +20,24 @@ use crate::features::evidence::Evidence;
 use crate::features::list::{Feature, List};
 use crate::round::Engine;
 use crate::rules::bounds::FEATURE_LIST;
+use crate::rules::content::Change;
 use crate::store::Project;
 use crate::store::index::Index;
 use crate::store::round::Round;
-use crate::store::snapshot::{Snapshot, Store};
+use crate::store::watch::Watch;
 use crate::sys::files::{self, Lock};
 use crate::sys::git;
 use crate::sys::mark::Mark;
 use crate::sys::process::Group;
 use crate::sys::text::{self, one_line, sha256};
+pub use activity::activity;
 
 /// The contexts that a feature, or the initializer, gets.
 pub const TRIES: u32 = 2;
 /// Two features that break each other would otherwise take turns for ever.
 const REGRESSIONS: u32 = 3;
+/// The watch on the tree, for what a context changes outside any round.
+const WATCH: &str = "loop";
 const POLL: Duration = Duration::from_secs(1);
 
 pub enum Job {
@@ -89,7 +94,6 @@ pub struct Loop<'a> {
     /// Of each recorded command, and of `init.sh`.
     limit: Duration,
     state: LoopState,
-    store: Store,
     /// The same for every run in this project, so that one finds what a killed one left.
     mark: Mark,
     _only_loop: Lock,
@@ -130,16 +134,7 @@ impl<'a> Loop<'a> {
             };
         }
         let mark = Mark(sha256(project.root().as_os_str().as_encoded_bytes()));
-        Ok(Self {
-            engine,
-            project,
-            tell,
-            limit,
-            state,
-            store: project.snapshots("loop"),
-            mark,
-            _only_loop: only_loop,
-        })
+        Ok(Self { engine, project, tell, limit, state, mark, _only_loop: only_loop })
     }
 
     pub fn needs_initializer(&self) -> bool {
@@ -203,9 +198,10 @@ impl<'a> Loop<'a> {
 
     /// Runs one context, and judges it by what it left.
     pub fn run(&mut self, job: &Job, command: &mut Command, time_limit: Duration) -> Result<()> {
-        let (start, last_round) = (self.snapshot()?, Index::load(self.project)?.last_round);
+        let last_round = Index::load(self.project)?.last_round;
+        self.look(|_| false)?;
         if let Job::Feature(feature) = job {
-            self.take_up(feature.number, &start)?;
+            self.take_up(feature.number);
         }
         let list = List::find(self.project)?.map(|list| list.text().to_owned());
         self.state.unjudged = Some(Unjudged { list, evidence: Evidence::load(self.project)?, last_round });
@@ -221,17 +217,10 @@ impl<'a> Loop<'a> {
         // What an ended harness started stays until the commands have run, since the app may be among it.
         let group = exit.map(|_| group);
 
-        if !log.exists() {
-            self.put_down()?;
-            bail!(
-                "a context removed .mwa/state, as `git clean -x` does, so its work stays and cannot be undone; \
-                 run the loop again to go on"
-            );
-        }
         if exit != Some(0) {
             let ending =
                 exit.map_or("passed its time limit".into(), |exit| format!("ended with exit {exit}"));
-            if Index::load(self.project)?.last_round == last_round && self.snapshot()? == start {
+            if Index::load(self.project)?.last_round == last_round && self.look(|_| true)?.is_empty() {
                 let (words, log) = (last_words(&log), self.relative(&log));
                 let reason =
                     format!("the harness {ending} before any work was done; see {}{words}", log.display());
@@ -263,9 +252,11 @@ impl<'a> Loop<'a> {
         }
         let (rounds, broke) = (self.unjudged_rounds()?, self.regressed()?);
         broke.iter().for_each(|feature| *self.state.regressions.entry(*feature).or_default() += 1);
-        let seen = self.state.work.as_ref().map(|_| self.snapshot()).transpose()?;
-        if let Some((work, seen)) = self.state.work.as_mut().zip(seen) {
-            work.seen = seen;
+        if self.state.work.is_some() {
+            self.look(|_| self.state.unjudged.is_some())?;
+        }
+        if let Some(work) = &mut self.state.work {
+            work.seen.head = git::head(self.project.root());
             work.rounds.extend(rounds.iter().map(|round| round.id));
             work.broke.extend(broke);
         }
@@ -338,7 +329,7 @@ impl<'a> Loop<'a> {
         (self.state.work, self.state.tries) = (None, 0);
         self.project.create_state()?;
         self.state.save(self.project)?;
-        self.store.remove();
+        Watch::remove(self.project, WATCH);
         Ok(())
     }
 
@@ -352,9 +343,18 @@ impl<'a> Loop<'a> {
         Ok(rounds)
     }
 
-    fn snapshot(&self) -> Result<Snapshot> {
+    /// What has changed since the last look. The changes that are the context's own are recorded.
+    fn look(&self, is_own: impl Fn(&Change) -> bool) -> Result<Vec<Change>> {
         let _lock = self.project.lock()?;
-        self.store.take()
+        let mut watch = Watch::load(self.project, WATCH)?;
+        let changes = watch.look(self.project)?;
+        let own: Vec<Change> = changes
+            .iter()
+            .filter(|change| self.is_work(&change.path) && !change.is.is_ignored() && is_own(change))
+            .cloned()
+            .collect();
+        watch.record(self.project, &own)?;
+        watch.save(self.project, WATCH).map(|()| changes)
     }
 
     /// A file that is kept of the latest context.

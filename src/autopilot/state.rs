@@ -1,4 +1,4 @@
-//! Where `mwa loop` stands: `.mwa/state/loop.json`. It is saved before and after each context.
+//! Where `mwa loop` stands: `loop.json` in the state. It is saved before and after each context.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use crate::features::evidence::Evidence;
 use crate::features::list::List;
 use crate::store::Project;
-use crate::store::snapshot::Snapshot;
 use crate::store::stored::{self, Stored};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -33,19 +32,22 @@ pub struct LoopState {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Work {
     pub feature: usize,
-    /// The tree before its first context, with what people changed between runs of the loop.
-    pub baseline: Snapshot,
-    /// What git ignored then. A change to `.gitignore` must not make these look new.
-    pub ignored: BTreeSet<String>,
+    /// Where `HEAD` stood before its first context, or after a person's last commit.
+    pub baseline: Position,
     /// Where the branches stood then. What they hold is not the feature's to revert.
     pub branches: Vec<String>,
     /// Its commits from before a person added one, as ranges from one `HEAD` to another, oldest first.
     pub earlier_commits: Vec<(Option<String>, String)>,
-    /// The tree as the loop last saw it.
-    pub seen: Snapshot,
+    /// Where the loop last saw it.
+    pub seen: Position,
     pub rounds: Vec<u64>,
     /// The features that regressed during its contexts.
     pub broke: BTreeSet<usize>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Position {
+    pub head: Option<String>,
 }
 
 /// How things stood before a context whose changes to the list have not been checked yet.
@@ -72,7 +74,7 @@ impl Unjudged {
 }
 
 impl Stored for LoopState {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const WAY_OUT: &'static str = "move that file away, and the loop starts anew from the feature list";
 }
 
@@ -82,6 +84,6 @@ impl LoopState {
     }
 
     pub fn save(&self, project: &Project) -> Result<()> {
-        stored::save(&project.state("loop.json"), self)
+        stored::save_privately(&project.state("loop.json"), self)
     }
 }

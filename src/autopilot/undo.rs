@@ -3,76 +3,57 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
-use super::{Cause, Event, Loop, Stop, TRIES};
-use crate::autopilot::state::{Skipped, Work};
+use super::state::{Position, Skipped, Work};
+use super::{Cause, Event, Loop, Stop, TRIES, WATCH};
 use crate::features::list::Feature;
 use crate::round::Undone;
-use crate::round::close::MWA_FILES;
-use crate::rules::bounds::FEATURE_LIST;
-use crate::rules::verdict;
-use crate::store::progress;
-use crate::store::round::{Resolution, Round};
-use crate::store::snapshot::{Change, Snapshot};
+use crate::rules::{Halt, verdict};
+use crate::store::repository::{Difference, Repository};
+use crate::store::restore::copies_of;
+use crate::store::watch::Watch;
+use crate::store::{notes, progress};
 use crate::sys::git;
 use crate::sys::text::one_line;
 
 impl Loop<'_> {
     /// Makes this the feature at hand, unless it is already.
-    pub(super) fn take_up(&mut self, feature: usize, now: &Snapshot) -> Result<()> {
-        match &mut self.state.work {
-            Some(work) => work.seen = now.clone(),
-            None => {
-                self.state.work = Some(Work {
-                    feature,
-                    baseline: now.clone(),
-                    ignored: self.store.ignored()?.into_iter().collect(),
-                    branches: git::branch_tips(self.project.root()),
-                    earlier_commits: Vec::new(),
-                    seen: now.clone(),
-                    rounds: Vec::new(),
-                    broke: BTreeSet::new(),
-                });
-            }
-        }
-        Ok(())
+    pub(super) fn take_up(&mut self, feature: usize) {
+        let (root, now) = (self.project.root(), Position { head: git::head(self.project.root()) });
+        let work = self.state.work.get_or_insert_with(|| Work {
+            feature,
+            baseline: now.clone(),
+            branches: git::branch_tips(root),
+            earlier_commits: Vec::new(),
+            seen: now.clone(),
+            rounds: Vec::new(),
+            broke: BTreeSet::new(),
+        });
+        work.seen = now;
     }
 
-    /// What changed while no loop ran is a person's, so it joins the baseline. After a kill, only the
-    /// rounds can tell which of it was the context's.
+    /// What changed while no loop ran is a person's. After a kill, only the rounds can tell which of it was
+    /// the context's.
     pub(super) fn adopt_outside_changes(&mut self) -> Result<()> {
         let Some(mut work) = self.state.work.clone() else { return Ok(()) };
-        if !self.store.exists() {
-            return self.put_down();
-        }
-        let rounds = self.unjudged_rounds()?;
-        let is_outside = |change: &Change| {
-            !rounds
-                .iter()
-                .filter_map(Round::audit)
-                .any(|audit| audit.left.get(&change.path) == Some(&change.after))
+        let (rounds, head) = (self.unjudged_rounds()?, git::head(self.project.root()));
+        self.look(|_| false)?;
+        let is_outside = |Difference { path, to, .. }: &Difference| {
+            self.is_work(path)
+                && !rounds
+                    .iter()
+                    .any(|round| round.records().get(path).is_some_and(|record| record.left == *to))
         };
-        let now = self.snapshot()?;
-        let mut outside = self.store.between(&work.seen, &now)?;
-        outside.retain(is_outside);
-        let committed = self.store.changes(work.seen.head.as_deref(), now.head.as_deref())?;
-        if committed.iter().any(|change| is_work(&change.path) && is_outside(change)) {
+        if self.repository()?.differences(work.seen.head.as_deref(), head.as_deref())?.iter().any(is_outside)
+        {
             if let Some(last) =
                 work.seen.head.clone().filter(|last| self.has_only_own_commits(&work, Some(last)))
             {
                 work.earlier_commits.push((work.baseline.head.take(), last));
             }
-            work.baseline.head.clone_from(&now.head);
-            outside.extend(committed);
+            work.baseline.head = head;
         }
-        let mut shared = self.store.between(&work.baseline, &work.seen)?;
-        shared.retain(|own| is_work(&own.path) && outside.iter().any(|change| change.path == own.path));
-        let what = format!("changed by feature {} and by you, so never undone", work.feature);
-        self.name(&what, shared.iter().map(|change| &change.path));
-
-        work.baseline.tree = self.store.graft(&work.baseline, &now, &outside)?;
-        work.ignored.extend(self.store.ignored()?);
         self.state.work = Some(work);
         Ok(())
     }
@@ -116,64 +97,76 @@ impl Loop<'_> {
         progress::add(self.project, &note).map(drop)
     }
 
+    /// Where rounds say what the worker changed, only that goes. With none, all that changed in its contexts does.
     fn undo(&self, work: &Work) -> Result<Option<PathBuf>> {
-        let was_ignored = |path: &str| {
-            work.ignored.contains(path)
-                || path.match_indices('/').any(|(end, _)| work.ignored.contains(&path[..=end]))
-        };
-        let Self { engine, project, store, .. } = self;
-        engine.change(|index| {
-            for id in work.rounds.iter().filter(|id| index.is_open(**id)).collect::<Vec<_>>() {
-                engine.abandon(index, *id)?;
+        self.engine.change(|index| {
+            let unrecorded = if work.rounds.is_empty() {
+                Watch::load(self.project, WATCH)?.files
+            } else {
+                Default::default()
+            };
+            let undone = self.engine.undo_together(
+                index,
+                &work.rounds,
+                unrecorded,
+                &format!("feature-{}", work.feature),
+            );
+            let Undone { restored, patch, copied, kept, .. } =
+                Halt::split(undone)?.map_err(|refusal| anyhow!("{refusal}"))?;
+            self.revert_commits(work, &restored)?;
+            for obstacle in kept.values().collect::<BTreeSet<_>>() {
+                let paths = kept.iter().filter(|(_, other)| *other == obstacle).map(|(path, _)| path);
+                self.name(&format!("not undone ({})", obstacle.explanation()), paths);
             }
-            let (now, mut hidden) = (store.take()?, store.ignored()?);
-            let changes = store.between(&work.baseline, &now)?;
-            let name = format!("feature-{}", work.feature);
-            let undone =
-                engine.put_back(store, &work.baseline, &name, |path| is_work(path) && !was_ignored(path))?;
-
-            let mut staged = store.staged_after(false, [])?;
-            staged.retain(|staged| {
-                is_work(&staged.path)
-                    && changes.iter().any(|change| change.path == staged.path && change.after == staged.after)
-            });
-            store.unstage(&staged)?;
-            store.rest();
-
-            self.revert_commits(work, now.head)?;
-
-            for id in &work.rounds {
-                let Some(mut round) = Round::find(project, *id)? else { continue };
-                engine.resolve(index, &mut round, Resolution::Undone)?;
-            }
-            let still_ignored = store.ignored()?;
-            hidden.retain(|path| !still_ignored.contains(path) && !was_ignored(path));
-            self.name("not undone, since no patch holds it", undone.kept.iter().chain(&hidden));
-            if let Some(patch) = &undone.patch {
-                let folder = Undone::copies(self.relative(patch));
+            if let Some(patch) = &patch {
+                let folder = copies_of(self.relative(patch));
                 self.name(
                     &format!("converted by git, so also saved byte for byte in {}", folder.display()),
-                    &undone.copied,
+                    &copied,
                 );
             }
-            Ok(undone.patch)
+            Ok(patch)
         })
     }
 
-    /// Leaves each file that a person's commit has changed since.
-    fn revert_commits(&self, work: &Work, head: Option<String>) -> Result<()> {
-        let latest = head.map(|head| (work.baseline.head.clone(), head));
+    /// Adds a commit that takes the undone files out of the feature's commits. It leaves each file that a
+    /// person's commit has changed since, and what the user has staged stays out of it.
+    fn revert_commits(&self, work: &Work, undone: &[String]) -> Result<()> {
+        let (repository, root) = (self.repository()?, self.project.root());
+        let latest = git::head(root).map(|head| (work.baseline.head.clone(), head));
         for (from, to) in work.earlier_commits.iter().chain(&latest).rev() {
-            let head = git::head(self.project.root()).context("git cannot name HEAD")?;
-            let since = self.store.changes(Some(to), Some(&head))?;
-            let mut own = self.store.changes(from.as_deref(), Some(to))?;
-            own.retain(|own| is_work(&own.path) && !since.iter().any(|change| change.path == own.path));
-            if !own.is_empty() {
-                let message = format!("Undo feature {}, which did not pass", work.feature);
-                self.store.revert(&head, from.as_deref(), &own, &message)?;
+            let head = git::head(root).context("git cannot name HEAD")?;
+            let since = repository.differences(Some(to), Some(&head))?;
+            let mut own = repository.differences(from.as_deref(), Some(to))?;
+            own.retain(|own| {
+                undone.contains(&own.path) && !since.iter().any(|change| change.path == own.path)
+            });
+            if own.is_empty() {
+                continue;
             }
+            let (scratch, message) = (
+                self.project.scratch("revert")?,
+                format!("Undo feature {}, which did not pass", work.feature),
+            );
+            let on_copy = || {
+                let mut git = repository.git();
+                git.env("GIT_INDEX_FILE", scratch.path().join("index"));
+                git
+            };
+            let entries = || own.iter().map(|own| (own.path.as_str(), &own.from));
+            git::output(on_copy().args(["read-tree", &head]))?;
+            repository.stage(on_copy(), entries())?;
+            let tree = git::line(on_copy().arg("write-tree"))?;
+            let commit =
+                git::line(repository.git().args(["commit-tree", "-p", &head, "-m", &message, &tree]))?;
+            git::output(repository.git().args(["update-ref", "-m", &message, "HEAD", &commit, &head]))?;
+            repository.stage(repository.git(), entries())?;
         }
         Ok(())
+    }
+
+    fn repository(&self) -> Result<Repository> {
+        Repository::at(self.project, "").context("the project has no repository")
     }
 
     fn name<'p>(&self, what: &str, paths: impl IntoIterator<Item = &'p String>) {
@@ -181,9 +174,9 @@ impl Loop<'_> {
             (self.tell)(Event::Warning(format!("{what}: {paths}")));
         }
     }
-}
 
-/// The list, its evidence, the ledger and the progress notes are not: they are what was learnt.
-fn is_work(path: &str) -> bool {
-    path != FEATURE_LIST && !MWA_FILES.contains(&path)
+    /// The list, its evidence, the ledger and the progress notes are not: they are what was learnt.
+    pub(super) fn is_work(&self, path: &str) -> bool {
+        path != self.engine.bounds.feature_list && !notes::FILES.contains(&path)
+    }
 }

@@ -7,7 +7,7 @@ use clap::Subcommand;
 use serde::Serialize;
 use serde_json::json;
 
-use super::round::Limit;
+use super::limit::Limit;
 use super::{Outcome, output, wiring};
 use crate::features::check;
 use crate::features::list::{self, Feature, List};

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::cost::dollars;
-use super::round::Limit;
+use super::limit::Limit;
 use super::run::may_start;
 use super::{Outcome, output};
 use crate::autopilot::{Cause, Event, Job, Loop, Stop};

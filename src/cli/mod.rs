@@ -10,12 +10,14 @@ mod hook;
 mod init;
 mod install;
 mod ledger;
+mod limit;
 mod looping;
 mod outcome;
 mod output;
 mod plan;
 mod round;
 mod run;
+mod status;
 mod test_check;
 mod uninstall;
 mod wiring;
@@ -53,6 +55,8 @@ enum Command {
     Run(run::Args),
     /// Ask the harness what it loaded; say what is enforced, and how to fix the rest
     Doctor(doctor::Args),
+    /// Show what the pair is doing, and what waits for you
+    Status(status::Args),
     /// One delegation, from packet to verdict, with any harness or none
     #[command(subcommand)]
     Round(round::Command),
@@ -102,11 +106,19 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Cli { command, json }: Cli) -> Result<Outcome> {
+    // These read the state through no engine.
+    if matches!(
+        command,
+        Command::Ledger(_) | Command::Brief | Command::Progress(_) | Command::Cost(_) | Command::Loop(_)
+    ) {
+        wiring::project()?;
+    }
     match command {
         Command::Install(args) => install::run(args, json),
         Command::Uninstall(args) => uninstall::run(args, json),
         Command::Run(args) => run::run(args),
         Command::Doctor(args) => doctor::run(args, json),
+        Command::Status(args) => status::run(args, json),
         Command::Round(command) => round::run(command, json),
         Command::Tests(command) => test_check::run(command, json),
         Command::Ledger(args) => ledger::run(args, json),

@@ -4,32 +4,37 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::features::Features;
+use crate::features::list::List;
 use crate::harness::hook::{LOOP, UNATTENDED};
 use crate::harness::install::{self, Installed};
 use crate::harness::setup::{BINARY_BY_NAME, Level, Setup};
 use crate::harness::{self, Harness};
 use crate::round::Engine;
 use crate::rules::bounds::Bounds;
+use crate::rules::deny::NoRules;
 use crate::rules::scope::Scope;
 use crate::rules::settings::{Settings, role_of};
 use crate::session::{Agent, Capabilities, Guard, Supervision};
 use crate::source::config::Choices;
 use crate::source::{self, Config, Source};
-use crate::store::{Project, log};
+use crate::store::{Project, log, migration};
 
-/// The project around a folder, with its state in today's format.
-pub fn project_around(folder: &Path) -> Result<Project> {
+fn project_around(folder: &Path) -> Project {
     let mut project = Project::around(folder);
     // A mistake in the file is for the commands that use it to report, and must not stop every hook.
     let source = source::nearest(folder, &project);
     project.feature_list =
         Config::load(source.as_deref(), &harness::catalog()).ok().and_then(|config| config.feature_list);
-    log::start(&project);
-    Ok(project)
+    project
 }
 
+/// The project around the current folder, with its state in today's format.
 pub fn project() -> Result<Project> {
-    project_around(Path::new("."))
+    let project = project_around(Path::new("."));
+    migration::upgrade(&project)?;
+    log::start(&project);
+    Ok(project)
 }
 
 /// For a command, which follows the nearest `mwa.toml`.
@@ -46,9 +51,18 @@ fn engine_with(project: Project, settings: Settings) -> Result<Engine> {
         installed: install::project_files(&project)?,
         harness_settings: Scope::new(harness_settings.map(|path| path.to_string())),
         protected: Scope::new(settings.protected.clone()),
+        feature_list: List::relative_path(&project),
         ..Bounds::of(project.tree.clone(), super::grammar)
     };
-    Ok(Engine { project, bounds, settings })
+    Ok(Engine { project, bounds, settings, deny: Box::new(NoRules), recorded_commands })
+}
+
+fn recorded_commands(project: &Project) -> Result<Vec<(String, String)>> {
+    // Where the list does not load, `features verify` runs nothing and says why.
+    let proofs = Features(project).to_verify().unwrap_or_default().into_iter().map(|(_, proof)| proof);
+    Ok(proofs
+        .flat_map(|proof| proof.commands.into_iter().map(move |command| (proof.folder.clone(), command)))
+        .collect())
 }
 
 /// For a hook, which follows what was recorded at install.
@@ -58,9 +72,13 @@ pub fn guard(
     folder: &Path,
     agent: &Agent,
 ) -> Result<Guard> {
-    let project = project_around(folder)?;
+    let project = project_around(folder);
     let is_set = |variable: &str| std::env::var_os(variable).is_some_and(|value| value == "1");
     let settings = settings_for(harness, &project, agent)?;
+    // State that cannot be read stops the pair, and no other agent.
+    let is_other = matches!(agent, Agent::Named { name, .. } if settings.kind_of(role_of(name)).is_none());
+    migration::upgrade(&project).or_else(|error| if is_other { Ok(()) } else { Err(error) })?;
+    log::start(&project);
     Ok(Guard {
         engine: engine_with(project, settings)?,
         harness: harness.name(),

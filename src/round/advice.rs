@@ -1,21 +1,15 @@
 //! A verdict's last line: what the manager does next.
 
-use crate::rules::audit::Audit;
 use crate::rules::ladder::Count;
-use crate::rules::verdict::{Run, RunState, Verdict};
-use crate::store::round::Round;
+use crate::rules::verdict::{Ground, RunState};
+use crate::store::round::{Judgement, Round};
 
 /// `count` includes this round.
-pub fn next_step(
-    round: &Round,
-    verdict: Verdict,
-    audit: Option<&Audit>,
-    runs: &[Run],
-    count: Count,
-) -> String {
-    let id = round.id;
+pub fn next_step(round: &Round, judgement: &Judgement, count: Count) -> String {
+    let (id, audit) = (round.id, &judgement.audit);
     // With no harness there is no worker to send anything to, and nothing escalates by itself.
     let retry = match (&round.origin, count.attempts) {
+        _ if round.packet.question => "Ask again, or read the code yourself.",
         (None, 0) => "Give the packet to `mwa round start` again.",
         (None, 1) => "Give the packet to `mwa round start` again, and fix the fault (attempt 2).",
         (None, 2) => {
@@ -23,23 +17,46 @@ pub fn next_step(
         }
         _ => count.advice(),
     };
-    match verdict {
-        Verdict::Pass => "Read the diff and check it. Then APPROVE and commit, or REJECT.".to_owned(),
-        Verdict::Blocked if count.attempts < round.attempt => {
-            "Give the worker what it lacks, such as a wider packet with the same TASK line. This was no attempt.".to_owned()
+    let amend = |flag: &str| format!("`mwa round amend {id} {flag} --why TEXT`");
+    let resume = if round.origin.is_some() { "resume the worker" } else { "start the packet again" };
+    match judgement.ground {
+        Ground::Proven => "Read the diff. If it does what you asked, APPROVE: stage and commit in one command, and run no check again. If not, REJECT.".to_owned(),
+        Ground::ForReview => "No command checked this, so read the diff with care. Then APPROVE and commit, or REJECT.".to_owned(),
+        Ground::Answered => "Go on from the answer. The cited lines come from the files, and the rest is the worker's word.".to_owned(),
+        Ground::Blocked if count.attempts < round.attempt => {
+            format!("Give the worker what it lacks, and {resume}; a line `Allowed Files:` in your message replaces its files. This was no attempt.")
         }
-        Verdict::Blocked => format!("From the third on, BLOCKED counts as an attempt. {retry}"),
-        Verdict::Unverified if audit.is_some_and(|audit| audit.left.is_empty()) => retry.to_owned(),
-        Verdict::Unverified => format!("Run `mwa round verify {id}`. If that fails: {retry}"),
-        Verdict::Fail if audit.is_some_and(|audit| audit.committed) => {
-            format!("Tell the user about that commit. {retry}")
-        }
-        Verdict::Fail if audit.is_some_and(|audit| !audit.out_of_scope.is_empty()) => format!(
-            "Add what is out of scope to Allowed Files, or put everything back with `mwa round undo {id}`. Then: {retry}"
+        Ground::Blocked => format!("From the third on, BLOCKED counts as an attempt. {retry}"),
+        Ground::WorkerCommitted => format!("Tell the user about that commit. {retry}"),
+        Ground::OutOfScope if round.packet.question => format!("A question changes nothing. Put that back with `mwa round undo {id}`."),
+        Ground::OutOfScope => format!(
+            "If the task needs those files, run {}, which is no attempt. If not, put everything back with `mwa round undo {id}`. Then: {retry}",
+            amend("--allow PATH")
         ),
-        Verdict::Fail if runs.iter().any(|run| run.state == RunState::TimedOut) => {
+        Ground::CommandFailed if judgement.verify.iter().any(|run| run.state == RunState::TimedOut) => {
             format!("If it only needs more time, run `mwa round verify {id} --timeout SECONDS`. If not: {retry}")
         }
-        Verdict::Fail => retry.to_owned(),
+        Ground::CommandFailed => retry.to_owned(),
+        Ground::TestWeakened => format!("If you want those tests weaker, run {}. If not: {retry}", amend("--test-changes PATH")),
+        Ground::ExpectationChanged => format!(
+            "The old tests fail on the new code. If the task means to change what they expect, run {}, which is no attempt. If not: {retry}",
+            amend("--test-changes PATH")
+        ),
+        Ground::ProofNotRun => format!(
+            "If the task means to change what those tests expect, run {}. If not, run `mwa round prove {id}`.",
+            amend("--test-changes PATH")
+        ),
+        Ground::NoTestRan | Ground::NoTestFailed => format!(
+            "If the Verify Command is at fault, run {} and then `mwa round verify {id}`. If not: {retry}",
+            amend("--verify CMD")
+        ),
+        Ground::CodeNeedsCommand => format!("Name a command that checks it, with {}, and then run `mwa round verify {id}`.", amend("--verify CMD")),
+        Ground::NothingChanged if round.end.as_ref().is_some_and(|end| end.report.status.is_some()) => {
+            format!("If the task was done already, tell the user. If not: {retry}")
+        }
+        Ground::SnapshotLost => format!("Compare `git status` with the Allowed Files. If all is well, ask the user to run `mwa round accept {id}`."),
+        Ground::NothingChanged => retry.to_owned(),
+        Ground::NotRun | Ground::NoReport if audit.files.is_empty() => retry.to_owned(),
+        Ground::NotRun | Ground::NoReport => format!("Run `mwa round verify {id}`. If that fails: {retry}"),
     }
 }

@@ -1,202 +1,295 @@
-//! Closing a round: the audit, the verdict and the ledger.
+//! Storing a verdict, and all that follows from it: the ladder, the commit gate, the ledger and the log.
 
-use std::collections::BTreeSet;
-
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::Engine;
 use super::advice::next_step;
-use super::watch::Observed;
-use crate::rules::audit::{Audit, Commits, Excuse, Facts};
-use crate::rules::bounds::FEATURE_LIST;
-use crate::rules::caches::is_cache;
-use crate::rules::report::{NoteKind, Report};
-use crate::rules::verdict::{self, Judgement, Run};
+use super::engine::Engine;
+use super::judge::neighbours;
+use crate::rules::ladder::Count;
+use crate::rules::record::Excuse;
+use crate::rules::report::{NoteKind, Report, Status};
+use crate::rules::timeline::{self, Entry};
+use crate::rules::verdict::{self, Verdict};
 use crate::store::index::Index;
 use crate::store::ledger::Ledger;
-use crate::store::round::{End, Round};
-use crate::store::snapshot::{Change, Snapshot, Store};
-use crate::sys::files;
+use crate::store::round::{End, Judgement, Note, Resolution, Round, Staged, Undoing};
+use crate::store::{journal, log};
+use crate::sys::text::one_line;
 
-pub const MWA_FILES: [&str; 3] = [".mwa/ledger.md", ".mwa/progress.md", ".mwa/evidence.json"];
+/// What the worker said last.
+#[derive(Default)]
+pub(super) struct LastWords<'a> {
+    pub text: &'a str,
+    /// It stopped by itself, so the round is an attempt whatever it did.
+    pub is_report: bool,
+}
+
+impl LastWords<'_> {
+    /// An answer needs no STATUS.
+    pub fn report(&self, round: &Round) -> Report {
+        let mut report = Report::read(self.text);
+        if round.packet.question && !self.text.trim().is_empty() {
+            report.status.get_or_insert(Status::Done);
+        }
+        report
+    }
+}
 
 impl Engine {
     /// Closes an open round whose worker is gone. It counts as an attempt only if it did something.
     pub fn abandon(&self, index: &mut Index, id: u64) -> Result<Round> {
-        self.close_as_it_is(index, id, Report::default())
+        self.close_as_it_is(index, id, "")
     }
 
-    pub(super) fn close_as_it_is(&self, index: &mut Index, id: u64, report: Report) -> Result<Round> {
-        let round = Round::load(&self.project, id)?;
-        let observed = self.observe(&round)?;
-        self.close(index, round, report, observed)
+    pub(super) fn close_as_it_is(&self, index: &mut Index, id: u64, text: &str) -> Result<Round> {
+        let (round, words) = (Round::load(&self.project, id)?, LastWords { text, is_report: false });
+        let entries = self.look(index, &round, [])?;
+        let judgement = self.judge(index, &round, &words.report(&round), &entries)?;
+        self.close(index, round, &words, judgement, &entries)
     }
 
     pub(super) fn close(
         &self,
         index: &mut Index,
         mut round: Round,
-        report: Report,
-        observed: Observed,
+        words: &LastWords,
+        judgement: Judgement,
+        entries: &[Entry],
     ) -> Result<Round> {
-        let previous = round.follows.map(|id| Round::find(&self.project, id)).transpose()?.flatten();
-        let earlier = previous.as_ref().and_then(Round::audit);
-        let audit = self.audit(index, &round, earlier, &observed)?;
-        let verdict = verdict::decide(report.status, audit.as_ref(), &observed.runs);
-        let mut count = index.task_mut(round.task).map(|task| task.count).unwrap_or_default();
-        if observed.active
+        let report = words.report(&round);
+        let has_changed = |(path, record): (&String, &crate::rules::record::Record)| {
+            round.inherited.get(path).is_none_or(|earlier| earlier.left != record.left)
+        };
+        let is_attempt = words.is_report
             || report.status.is_some()
-            || audit.as_ref().is_some_and(|audit| !audit.left.is_empty())
-        {
-            count.record(verdict);
-        }
-        let judgement = Judgement {
-            differences: self.differences(&round, &report, audit.as_ref(), earlier, &observed.runs),
-            next: next_step(&round, verdict, audit.as_ref(), &observed.runs, count),
-            verify: observed.runs,
-            verdict,
-            audit,
-        };
+            || timeline::is_active(entries)
+            || judgement.audit.files.iter().any(has_changed);
+        let notes = report.notes.iter().map(|note| (label(note.kind), note.text.clone())).collect();
+        self.add_to_ledger(index, &mut round, notes)?;
+        round.end = Some(End {
+            finished: Timestamp::now(),
+            neighbours: neighbours(index, &round).to_vec(),
+            citations: if round.packet.question { self.citations(&round, words.text) } else { Vec::new() },
+            is_attempt,
+            report,
+            judgement,
+            resolution: None,
+            undo: Undoing::default(),
+        });
+        let count = index.task_mut(round.task).map(|task| task.count).unwrap_or_default();
+        round.count = count;
+        self.conclude(index, &mut round, count)?;
+        journal::append(&self.project, round.id, &[Entry::Closed])?;
 
-        let notes: Vec<(&str, &str)> =
-            report.notes.iter().map(|note| (label(note.kind), &*note.text)).collect();
-        let last_note = match &notes[..] {
-            [] => index.last_note,
-            notes => Ledger::load(&self.project)?.add(round.id, notes, index.last_note)?,
-        };
-        let excused = judgement.audit.iter().flat_map(|audit| &audit.excused);
-        let byproducts = excused
-            .filter(|(_, excuse)| **excuse == Excuse::MadeByCommand)
-            .map(|(path, _)| path.clone())
-            .collect();
-        round.end = Some(End { finished: Timestamp::now(), report, judgement, review: None, settled: None });
-        round.save(&self.project)?;
-
-        index.last_note = last_note;
-        index.end(&round, count, byproducts);
-        self.project.snapshots(round.task).rest();
+        index.recent = timeline::looks(entries).next_back().map(|look| look.snapshot.clone());
+        index.open.retain(|open| open.round != round.id);
+        index.unread.extend(round.origin.clone().map(|origin| (round.id, origin)));
         Ok(round)
     }
 
-    fn differences(
-        &self,
-        round: &Round,
-        report: &Report,
-        audit: Option<&Audit>,
-        earlier: Option<&Audit>,
-        runs: &[Run],
-    ) -> Vec<String> {
-        let (mut report, mut ignored) = (report.clone(), Vec::new());
-        if let (Some(claimed), Some(audit)) = (&mut report.files, audit) {
-            // The audit cannot contradict a claim about a file that it does not count or see.
-            claimed.retain(|path| audit.left.contains_key(path) || !audit.excused.contains_key(path));
-            let is_ignored = |path: &mut String| {
-                !audit.left.contains_key(path)
-                    && self.project.root().join(&path).exists()
-                    && self.project.tree.ignores(path)
+    /// Judges a closed round anew, on its timeline as it is now.
+    pub(super) fn judge_again(&self, index: &mut Index, round: &mut Round, entries: &[Entry]) -> Result<()> {
+        let Some(report) = round.end.as_ref().map(|end| end.report.clone()) else { return Ok(()) };
+        let (judgement, counted) = (self.judge(index, round, &report, entries)?, count_after(round));
+        if let Some(end) = &mut round.end {
+            end.judgement = judgement;
+        }
+        // A person may have reset the count since.
+        let count = index.task_mut(round.task).map(|task| task.count).unwrap_or_default();
+        if count != counted
+            && let Some(end) = &mut round.end
+        {
+            (round.count, end.is_attempt) = (count, false);
+        }
+        self.conclude(index, round, count)
+    }
+
+    fn conclude(&self, index: &mut Index, round: &mut Round, was: Count) -> Result<()> {
+        let Some(judgement) = round.judgement().cloned() else { return Ok(()) };
+        let (verdict, count) = (judgement.ground.verdict(), count_after(round));
+        self.add_to_ledger(index, round, notes_of_mwa(round, &judgement))?;
+        if round.resolution().is_none() {
+            self.hold_or_clear(index, round)?;
+        }
+        let (next, ledger) = (next_step(round, &judgement, count), self.ledger_files(round));
+        if let Some(End { judgement, .. }) = &mut round.end {
+            judgement.next = next;
+            match judgement.to_stage.iter_mut().find(|line| line.repository.is_empty()) {
+                _ if !self.project.tree.in_git => {
+                    judgement.to_stage.retain(|line| !line.repository.is_empty())
+                }
+                Some(line) => line.paths.extend(ledger),
+                None if ledger.is_empty() => {}
+                None => judgement.to_stage.push(Staged {
+                    repository: String::new(),
+                    paths: ledger,
+                    is_sparse: false,
+                }),
+            }
+        }
+        round.save(&self.project)?;
+        log::note(&self.project, &format!("round {} is {verdict} by rule {}", round.id, judgement.ground));
+
+        let made = judgement.audit.excused.iter().filter(|(_, excuse)| **excuse == Excuse::MadeByCommand);
+        index.add_leavings(made.map(|(path, _)| path.clone()).collect());
+        index.update(round);
+        if let Some(task) = index.task_mut(round.task).filter(|task| task.count == was) {
+            task.count = count;
+        }
+        Ok(())
+    }
+
+    /// Holds what the round left. A PASS clears it instead, and frees in other tasks what it has proved.
+    fn hold_or_clear(&self, index: &mut Index, round: &mut Round) -> Result<()> {
+        let is_cleared = round.is_cleared();
+        for (path, record) in round.records().clone() {
+            let hold = round.holds.entry(path).or_default();
+            hold.original = record.original;
+            if is_cleared {
+                hold.clear(&record.current);
+            } else {
+                hold.cleared = None;
+                hold.fail(&record.left, round.id);
+            }
+        }
+        if !is_cleared {
+            return Ok(());
+        }
+        let has_paths = |other: &Round| {
+            other
+                .holds
+                .keys()
+                .any(|path| round.packet.scope.contains(path) || round.records().contains_key(path))
+        };
+        for mut other in index
+            .latest_rounds(&self.project, |task| task.holds && task.id != round.task)?
+            .into_iter()
+            .filter(has_paths)
+        {
+            let (packet, theirs) = (&round.packet, &other.packet);
+            let ran_their_commands = !theirs.verify.is_empty()
+                && packet.folder == theirs.folder
+                && theirs.verify.iter().all(|command| packet.verify.contains(command));
+            let is_proved = |path: &String| {
+                round.records().contains_key(path)
+                    || (round.passed()
+                        && (packet.scope.names_exactly(path)
+                            || (ran_their_commands && packet.scope.contains(path))))
             };
-            ignored.extend(claimed.extract_if(.., is_ignored));
-            // What an earlier attempt left need not be reported again.
-            let left_earlier = earlier.iter().flat_map(|earlier| &earlier.left);
-            let carried = left_earlier.filter(|(path, content)| audit.left.get(*path) == Some(content));
-            claimed.extend(carried.map(|(path, _)| path.clone()));
+            for (path, hold) in other.holds.iter_mut().filter(|(path, _)| is_proved(path)) {
+                hold.clear(&self.content_of(round, path));
+            }
+            other.save(&self.project)?;
+            index.update(&other);
         }
-        let mut found =
-            verdict::differences(&report, &round.packet, &self.project.root().to_string_lossy(), audit, runs);
-        found.extend(
-            verdict::paths(ignored)
-                .map(|paths| format!("claimed, but ignored by git, so not audited: {paths}")),
-        );
-        found
+        // What an earlier attempt left, and this one took back, waits for nothing more.
+        let records = round.records().clone();
+        for (_, hold) in round.holds.iter_mut().filter(|(path, _)| !records.contains_key(*path)) {
+            hold.cleared = Some(hold.original.clone());
+        }
+        Ok(())
     }
 
-    fn audit(
+    /// Each note goes in once, however often the round is judged.
+    pub(super) fn add_to_ledger(
         &self,
-        index: &Index,
-        round: &Round,
-        earlier: Option<&Audit>,
-        observed: &Observed,
-    ) -> Result<Option<Audit>> {
-        let (Some(baseline), Some(start), Some(end)) = (&round.baseline, &round.start, &observed.end) else {
-            return Ok(None);
-        };
-        let store = self.project.snapshots(round.task);
-        let since_start = store.between(start, end)?;
-        let since_baseline =
-            if baseline == start { since_start.clone() } else { store.between(baseline, end)? };
-        let commits = commits(&store, start, end)?;
-        let byproducts = byproducts(&store, index, round, observed, &since_start)?;
-        let open = index.open.iter().find(|open| open.round == round.id);
-        let mut mwa_files = MWA_FILES.to_vec();
-        let list_changed = since_start.iter().any(|change| change.path == FEATURE_LIST);
-        if list_changed && crate::store::committed::is_as_written(&self.project, FEATURE_LIST)? {
-            mwa_files.push(FEATURE_LIST);
+        index: &mut Index,
+        round: &mut Round,
+        notes: Vec<(&str, String)>,
+    ) -> Result<()> {
+        let notes =
+            notes.into_iter().map(|(kind, text)| Note { round: round.id, kind: kind.to_owned(), text });
+        let new: Vec<Note> = notes.filter(|note| !round.ledger.contains(note)).collect();
+        if !new.is_empty() {
+            let lines: Vec<(&str, &str)> = new.iter().map(|note| (&*note.kind, &*note.text)).collect();
+            index.last_note = Ledger::load(&self.project)?.add(round.id, &lines, index.last_note)?;
+            round.ledger.extend(new);
         }
-        let facts = Facts {
-            scope: &round.packet.scope,
-            bounds: &self.bounds,
-            since_start: &since_start,
-            since_baseline: &since_baseline,
-            earlier,
-            neighbours: open.map_or(&[], |open| &open.neighbours),
-            mwa_files: &mwa_files,
-            byproducts: &byproducts,
-            touched: observed.touched.as_ref(),
-            unveiled: &self.unveiled(round, &since_start),
-            commits: commits.as_ref(),
-            committer: observed.committer,
-        };
-        Ok(Some(facts.audit()))
+        Ok(())
     }
 
-    /// Files that are older than the round, and look new because a changed `.gitignore` no longer hides them.
-    fn unveiled(&self, round: &Round, changes: &[Change]) -> BTreeSet<String> {
-        if !changes.iter().any(|change| change.path.rsplit('/').next() == Some(".gitignore")) {
-            return BTreeSet::new();
-        }
-        let opened = files::changed_at(&Round::path(&self.project, round.id));
-        let is_old = |path: &str| {
-            files::changed_at(&self.project.root().join(path)).is_some_and(|time| Some(time) < opened)
-        };
-        // Moving a folder does not touch the files in it.
-        let moved: BTreeSet<_> =
-            changes.iter().filter(|change| change.after.is_none()).map(|change| &change.before).collect();
-        let new = changes.iter().filter(|change| change.before.is_none() && !moved.contains(&change.after));
-        new.map(|change| change.path.clone()).filter(|path| is_old(path)).collect()
+    fn ledger_files(&self, round: &Round) -> Vec<String> {
+        let files = [".mwa/ledger.md", ".mwa/.gitattributes", ".mwa/.editorconfig"]
+            .into_iter()
+            .filter(|_| !round.ledger.is_empty());
+        files
+            .filter(|path| self.project.root().join(path).exists() && !self.project.tree.ignores(path))
+            .map(String::from)
+            .collect()
+    }
+
+    /// A person's override: the round's work may be committed, whatever its verdict.
+    pub fn accept(&self, id: u64) -> Result<Round> {
+        self.current(id, "accept")?;
+        self.change(|index| {
+            let mut round = self.closed(index, id)?;
+            if let Some(end) = &mut round.end {
+                end.resolution = Some(Resolution::Accepted);
+            }
+            self.hold_or_clear(index, &mut round)?;
+            round.holds.values_mut().for_each(|hold| hold.failed.clear());
+            round.save(&self.project)?;
+            index.update(&round);
+            Ok(round)
+        })
+    }
+
+    /// The round, if the work tree can still hold its work: it was not undone, and no later attempt followed it.
+    pub(super) fn current(&self, id: u64, command: &str) -> Result<Round> {
+        let round = Round::load(&self.project, id)?;
+        ensure!(
+            round.resolution() != Some(Resolution::Undone),
+            "round {id} was undone, so there is nothing of it to {command}"
+        );
+        let latest = Index::load(&self.project)?.latest_attempt(&round);
+        ensure!(
+            latest == id,
+            "round {latest} is a later attempt at this task; run `mwa round {command} {latest}`"
+        );
+        Ok(round)
+    }
+
+    pub(super) fn closed(&self, index: &mut Index, id: u64) -> Result<Round> {
+        let round = Round::load(&self.project, id)?;
+        if index.is_open(id) || round.end.is_none() { self.abandon(index, id) } else { Ok(round) }
     }
 }
 
-fn commits(store: &Store, start: &Snapshot, end: &Snapshot) -> Result<Option<Commits>> {
-    if start.head == end.head {
-        return Ok(None);
+fn count_after(round: &Round) -> Count {
+    let mut count = round.count;
+    if let Some(end) = round.end.as_ref().filter(|end| end.is_attempt) {
+        count.record(end.judgement.ground.verdict());
     }
-    let differ_from = |tree: Option<&str>| -> Result<BTreeSet<String>> {
-        Ok(store.changes(tree, end.head.as_deref())?.into_iter().map(|change| change.path).collect())
-    };
-    let paths = differ_from(start.head.as_deref())?;
-    Ok(Some(Commits { fresh: &paths & &differ_from(Some(&start.tree))?, paths }))
+    count
 }
 
-/// What commands created in this round, and what they created earlier and nobody has added to git since.
-fn byproducts(
-    store: &Store,
-    index: &Index,
-    round: &Round,
-    observed: &Observed,
-    changes: &[Change],
-) -> Result<BTreeSet<String>> {
-    // With no hooks, nothing tells who rewrote one.
-    let by_command = |path: &String| round.origin.is_none() || observed.command_wrote.contains(path);
-    // The command of a round beside this one may have been the first to write it.
-    let is_new = |change: &Change| round.origin.is_some() && change.before.is_none();
-    let is_known = |change: &&Change| {
-        (index.is_byproduct(change) || is_cache(&change.path) || is_new(change)) && by_command(&change.path)
-    };
-    let known: Vec<Change> = changes.iter().filter(is_known).cloned().collect();
-    let tracked = store.tracked(&known)?;
-    let untracked = known.into_iter().map(|change| change.path).filter(|path| !tracked.contains(path));
-    Ok(untracked.chain(observed.command_created.iter().cloned()).collect())
+/// What a person should look at later, although the round may be committed.
+fn notes_of_mwa(round: &Round, judgement: &Judgement) -> Vec<(&'static str, String)> {
+    let mut notes = Vec::new();
+    let verdict = judgement.ground.verdict();
+    if verdict.holds() {
+        let flaky = judgement.verify.iter().filter(|run| run.flaky);
+        notes.extend(flaky.map(|run| {
+            (
+                "FLAKY",
+                format!(
+                    "`{}` is flaky: it failed and then passed, with no edit between",
+                    one_line(&run.command, 200)
+                ),
+            )
+        }));
+        let declared = judgement.audit.files.keys().filter(|path| round.packet.test_changes.contains(path));
+        notes.extend(
+            verdict::paths(declared)
+                .map(|paths| ("TEST CHANGES", format!("these tests may expect something new: {paths}"))),
+        );
+    }
+    if let (Verdict::Review, Some(why)) = (verdict, &round.packet.review) {
+        let paths = verdict::paths(judgement.audit.files.keys()).unwrap_or_default();
+        notes.push(("REVIEW", format!("no command checked {paths} ({why})")));
+    }
+    notes
 }
 
 fn label(kind: NoteKind) -> &'static str {

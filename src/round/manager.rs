@@ -4,13 +4,14 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Action, Call, Engine};
-use crate::rules::commands::{self, Commit};
-use crate::rules::report::Report;
-use crate::rules::verdict;
+use super::call::{Action, Call};
+use super::engine::Engine;
+use super::gate::Contents;
+use super::text::Shown;
+use crate::rules::commands::{self, ManagerCommand, ThroughMwa};
+use crate::rules::packet::Packet;
 use crate::rules::{Decision, Guarded, Rule};
 use crate::store::index::Index;
-use crate::store::journal::{self, Entry};
 use crate::store::round::{Origin, Round};
 use crate::sys::process;
 use crate::sys::text::one_line;
@@ -25,6 +26,13 @@ pub struct Manager<'a> {
     pub session: &'a str,
     pub role: &'a str,
     pub unattended: bool,
+}
+
+/// A shell line that the guard lets through.
+struct Allowed {
+    decision: Decision,
+    command: ManagerCommand,
+    warning: Option<String>,
 }
 
 impl Manager<'_> {
@@ -44,14 +52,6 @@ impl Manager<'_> {
         Index::load(project)?.open_where(is_same).map(|id| Round::load(project, id)).transpose()
     }
 
-    pub fn permit(&self, call: &Call) -> Guarded<(Decision, Option<String>)> {
-        Ok((self.judge(call)?, None))
-    }
-
-    pub fn call_ended(&self, _call: &str) -> Result<Option<String>> {
-        Ok(None)
-    }
-
     /// Refuses any role but one of this manager's workers.
     pub fn own_worker(&self, role: &str) -> Guarded<String> {
         let workers = self.engine.settings.agents.get(self.role).map_or(&[][..], |agent| &agent.delegates_to);
@@ -59,79 +59,130 @@ impl Manager<'_> {
             let (role, workers) = (one_line(role, 60), workers.join("`, `"));
             let asked = if role.is_empty() { "a default agent".to_owned() } else { format!("`{role}`") };
             return Rule::Delegation.halt(format!(
-                "You may delegate only to `{workers}`, not to {asked}. Read code yourself, and send edits there as a packet."
+                "You may delegate only to `{workers}`, not to {asked}. Send a packet there for edits, or a `QUESTION:` for reading."
             ));
         }
         Ok(role.to_owned())
     }
 
+    /// Decides, and saves what the call could lose. Returns what to tell the manager, too.
+    pub fn permit(&self, call: &Call) -> Guarded<(Decision, Option<String>)> {
+        let Some(Allowed { decision, command, warning }) = self.allow(call)? else {
+            return Ok((Decision::Pass, None));
+        };
+        let saved = self.engine.save_before_chores(&command.chores)?;
+        self.engine.note_manager_call(&call.id, &command)?;
+        Ok((decision, warning.or(saved)))
+    }
+
+    /// The decision alone.
     pub fn judge(&self, call: &Call) -> Guarded<Decision> {
+        Ok(self.allow(call)?.map_or(Decision::Pass, |allowed| allowed.decision))
+    }
+
+    /// What to tell the manager once a call has ended.
+    pub fn call_ended(&self, call: &str) -> Result<Option<String>> {
+        self.engine.manager_call_ended(call, &self.folder())
+    }
+
+    fn allow(&self, call: &Call) -> Guarded<Option<Allowed>> {
         let line = match &call.action {
             Action::Edit(_) => {
-                return Rule::Delegation
+                return Rule::ManagerEdit
                     .halt("A manager never edits, however small the change. Send the worker a packet.");
             }
             Action::Shell(line) => line,
-            _ => return Ok(Decision::Pass),
+            _ => return Ok(None),
         };
-        let project = &self.engine.project;
-        let mut packets = Vec::new();
-        if self.unattended {
-            for task in Index::load(project)?.tasks.iter().rev().take(RECENT_TASKS) {
-                packets.extend(Round::find(project, task.last_round)?.map(|round| round.packet));
-            }
+        let engine = self.engine;
+        let packets = if self.unattended { self.recent_packets()? } else { Vec::new() };
+        let command = commands::for_manager(line, &call.cwd, &packets, &engine.bounds)?;
+        command.runs_through_mwa.iter().try_for_each(|inner| self.check_inner(inner))?;
+        engine.check_chores(&command.chores)?;
+        let (mut is_routine, mut warning) = (command.routine && command.chores.is_empty(), None);
+        for commit in &command.commits {
+            let Contents { is_all_passed, differing } =
+                engine.check_commit(commit, self.unattended, &self.folder())?;
+            (is_routine, warning) = (is_routine && is_all_passed, warning.or(differing));
         }
-        let command = commands::for_manager(line, &call.cwd, &packets, &self.engine.bounds)?;
-        command.commits.iter().try_for_each(|commit| self.check_commit(commit))?;
-        Ok(if command.routine { Decision::Approve } else { Decision::Pass })
+        Ok(Some(Allowed {
+            decision: if is_routine { Decision::Approve } else { Decision::Pass },
+            command,
+            warning,
+        }))
     }
 
-    fn check_commit(&self, commit: &Commit) -> Guarded<()> {
-        let project = &self.engine.project;
-        let index = Index::load(project)?;
-        if !project.tree.in_git || (index.held.is_empty() && index.open.is_empty()) {
-            return Ok(());
-        }
-        let changes = {
-            let (_lock, store) = (project.lock()?, project.snapshots("commit"));
-            let changes =
-                store.staged_after(commit.only_named, commit.adds.iter().map(|add| (&*add.cwd, &*add.args)));
-            store.remove();
-            changes?
+    /// What mwa would run for the manager passes no check of the harness's, so it is judged here as the manager's own.
+    fn check_inner(&self, inner: &ThroughMwa) -> Guarded<()> {
+        let (engine, project) = (self.engine, &self.engine.project);
+        let lines: Vec<(String, String)> = match inner {
+            ThroughMwa::Command(line) => vec![(self.folder(), line.clone())],
+            ThroughMwa::Round(id) => {
+                let round = Round::find(
+                    project,
+                    id.map_or_else(|| Index::load(project).map(|index| index.last_round), Ok)?,
+                )?;
+                round
+                    .iter()
+                    .flat_map(|round| {
+                        round.packet.verify.iter().map(|line| (round.packet.folder.clone(), line.clone()))
+                    })
+                    .collect()
+            }
+            ThroughMwa::RecordedEvidence => (engine.recorded_commands)(project)?,
         };
-        let held = changes.iter().filter_map(|change| {
-            index
-                .held
-                .get(&change.path)
-                .filter(|held| held.content == change.after)
-                .map(|held| (&change.path, held.round))
-        });
-        let held: Vec<_> = held.collect();
-        if let (Some((_, round)), Some(paths)) =
-            (held.first(), verdict::paths(held.iter().map(|(path, _)| path)))
-        {
-            return Rule::Delegation.halt(format!(
-                "This commit would hold {paths} as round {round} left it, and that round did not pass. Get a PASS \
-                 (a retry, or `mwa round verify {round}`), run `mwa round undo {round}`, or leave it out; then commit in a separate command."
-            ));
-        }
-        for open in &index.open {
-            let entries = journal::read(project, open.round)?;
-            let is_at_work =
-                entries.iter().any(|entry| matches!(entry, Entry::Edit(_) | Entry::Began { .. }));
-            let theirs = changes
+        for (folder, line) in lines {
+            if let Some(rule) = commands::simple_commands(&line)
                 .iter()
-                .map(|change| &change.path)
-                .filter(|path| is_at_work && open.scope.contains(path));
-            if let Some(paths) = verdict::paths(theirs) {
-                let round = open.round;
-                return Rule::Delegation.halt(format!(
-                    "This commit would hold {paths} from round {round}, which is still open. Wait for its verdict, or leave it out."
+                .find_map(|command| engine.deny.refuses_command(command))
+            {
+                return Rule::DenyRule.halt(format!(
+                    "mwa would run `{}`, which the user's rule {} does not let you run. Use another command, or ask the user.",
+                    one_line(&line, 200),
+                    one_line(&rule, 100)
                 ));
             }
-            journal::append(project, open.round, &Entry::ManagerCommit)?;
+            // The line that names a command is judged with it. A check may write its own reports.
+            if !matches!(inner, ThroughMwa::Command(_)) {
+                let judged = commands::for_manager(&line, &project.root().join(folder), &[], &engine.bounds);
+                match judged {
+                    Ok(command) if command.commits.is_empty() && command.chores.is_empty() => {}
+                    Ok(_) => return Rule::ManagerShell.halt(format!(
+                        "mwa would run `{}`, which changes git's state. A check only checks; name another.",
+                        one_line(&line, 200)
+                    )),
+                    Err(refusal)
+                        if *inner == ThroughMwa::RecordedEvidence
+                            || self.is_unproven_edit(inner, &line)? =>
+                    {
+                        return Err(refusal.into());
+                    }
+                    Err(_) => {}
+                }
+            }
         }
         Ok(())
+    }
+
+    /// A Verify Command that writes is the worker's to run. One that no worker ran would be the manager's own edit.
+    fn is_unproven_edit(&self, inner: &ThroughMwa, line: &str) -> Result<bool> {
+        let (ThroughMwa::Round(id), project) = (inner, &self.engine.project) else { return Ok(true) };
+        let entries = crate::store::journal::read(project, id.unwrap_or(Index::load(project)?.last_round))?;
+        Ok(!crate::rules::timeline::spans(&entries)
+            .iter()
+            .any(|span| span.command.proves.iter().any(|proved| proved == line)))
+    }
+
+    fn recent_packets(&self) -> Result<Vec<Packet>> {
+        let (project, mut packets) = (&self.engine.project, Vec::new());
+        for task in Index::load(project)?.tasks.iter().rev().take(RECENT_TASKS) {
+            packets.extend(Round::find(project, task.last_round)?.map(|round| round.packet));
+        }
+        Ok(packets)
+    }
+
+    fn folder(&self) -> String {
+        self.engine.project.tree.locate(self.cwd).unwrap_or_default()
     }
 
     /// This session's rounds that have no verdict yet, oldest first.
@@ -156,11 +207,12 @@ impl Manager<'_> {
         }
         self.engine.change(|index| {
             if let Some((words, round)) = left_open(index) {
-                self.engine.close_as_it_is(index, round, Report::read(words))?;
+                self.engine.close_as_it_is(index, round, words)?;
             }
+            let show =
+                |id: u64| Ok(Shown { round: &Round::load(project, id)?, folder: &self.folder() }.to_string());
             let waiting = index.unread.iter().filter(|(_, origin)| matches(origin));
-            let verdicts: Vec<String> =
-                waiting.map(|(id, _)| Ok(Round::load(project, *id)?.to_string())).collect::<Result<_>>()?;
+            let verdicts: Vec<String> = waiting.map(|(id, _)| show(*id)).collect::<Result<_>>()?;
             index.unread.retain(|(_, origin)| !matches(origin));
             Ok((!verdicts.is_empty()).then(|| verdicts.join("\n\n")))
         })

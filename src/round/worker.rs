@@ -1,16 +1,26 @@
 //! The guard's answers to what a worker does in a harness.
 
+use std::path::Path;
+
 use anyhow::Result;
 
-use super::{Action, Call, Engine};
-use crate::rules::commands;
+use super::call::{Action, Call};
+use super::close::LastWords;
+use super::engine::Engine;
+use super::judge::{uncleared, undeclared};
+use crate::rules::commands::{self, WorkerCommand};
+use crate::rules::packet::Packet;
 use crate::rules::patch::Target;
 use crate::rules::report::{Report, Status};
-use crate::rules::verdict::RunState;
-use crate::rules::{Decision, Guarded, Halt, Rule};
+use crate::rules::runners::Tally;
+use crate::rules::timeline::{self, Command, Entry, Outcome, Purpose};
+use crate::rules::verdict::{self, RunState};
+use crate::rules::{Decision, Guarded, Halt, Rule, Ruling};
 use crate::store::index::Index;
-use crate::store::journal::{self, Entry};
-use crate::store::round::{Origin, Round};
+use crate::store::journal;
+use crate::store::round::{Judgement, Round};
+use crate::store::snapshot::Snapshot;
+use crate::sys::paths::seen_from;
 use crate::sys::process::KEPT_OUTPUT;
 use crate::sys::text::one_line;
 
@@ -20,162 +30,194 @@ pub struct Worker<'a> {
     pub round: Option<Round>,
 }
 
+/// What a call that the guard lets through may do to the files.
+enum Effect {
+    Nothing,
+    Edits(Vec<String>),
+    Runs(Command),
+}
+
 impl Engine {
-    pub fn worker<'a>(&'a self, thread: &str) -> Result<Worker<'a>> {
+    pub fn worker(&self, thread: &str) -> Result<Worker<'_>> {
         let open = Index::load(&self.project)?.open_where(|origin| origin.thread.as_deref() == Some(thread));
         Ok(Worker { engine: self, round: open.map(|id| Round::load(&self.project, id)).transpose()? })
-    }
-
-    /// The open rounds whose worker has not shown itself yet, oldest first.
-    pub fn awaiting_worker(&self) -> Result<Vec<(Origin, Round)>> {
-        self.open_rounds(|origin| origin.thread.is_none())
-    }
-
-    pub(super) fn open_rounds(&self, matches: impl Fn(&Origin) -> bool) -> Result<Vec<(Origin, Round)>> {
-        let open = Index::load(&self.project)?.open.into_iter();
-        let open = open.filter_map(|open| Some((open.origin.filter(&matches)?, open.round)));
-        open.map(|(origin, id)| Ok((origin, Round::load(&self.project, id)?))).collect()
-    }
-
-    /// The newest round that `matches`, of those that are open or were a worker's latest.
-    pub fn latest_round(&self, matches: impl Fn(&Origin) -> bool) -> Result<Option<Round>> {
-        let index = Index::load(&self.project)?;
-        let bound = index.tasks.iter().flat_map(|task| &task.threads).map(|(_, round)| *round);
-        let ids: std::collections::BTreeSet<u64> =
-            bound.chain(index.open.iter().map(|open| open.round)).collect();
-        for id in ids.into_iter().rev() {
-            let found =
-                Round::find(&self.project, id)?.filter(|round| round.origin.as_ref().is_some_and(&matches));
-            if found.is_some() {
-                return Ok(found);
-            }
-        }
-        Ok(None)
-    }
-
-    pub fn note_launch(&self, round: u64) -> Result<()> {
-        journal::append(&self.project, round, &Entry::Launched)
-    }
-
-    /// Whether the harness has taken the delegation, or its worker has shown itself.
-    pub fn was_launched(&self, round: u64) -> Result<bool> {
-        Ok(journal::read(&self.project, round)?.iter().any(|entry| !matches!(entry, Entry::ManagerCommit)))
-    }
-
-    /// Gives an open round to a worker's thread, unless another has it already.
-    pub fn bind(&self, id: u64, thread: &str) -> Result<()> {
-        self.change(|index| {
-            let mut round = Round::load(&self.project, id)?;
-            if let Some(origin) =
-                round.origin.as_mut().filter(|origin| origin.thread.is_none() && index.is_open(id))
-            {
-                origin.thread = Some(thread.to_owned());
-                round.save(&self.project)?;
-                index.bind(&round);
-            }
-            Ok(())
-        })
     }
 }
 
 impl Worker<'_> {
+    /// Decides, and notes what the files hold before the call goes ahead.
     pub fn permit(&self, call: &Call) -> Guarded<Decision> {
-        let (permit, entries) = self.judge(call)?;
-        let Some(round) = &self.round else { return Ok(permit) };
-        for mut entry in entries {
-            if let Entry::Began { before, .. } = &mut entry {
-                let _lock = self.engine.project.lock()?;
-                *before = self.engine.snapshot(round)?;
-            }
-            journal::append(&self.engine.project, round.id, &entry)?;
-        }
-        Ok(permit)
-    }
-
-    /// The decision alone, and what the journal should say if the call goes ahead.
-    pub fn judge(&self, call: &Call) -> Guarded<(Decision, Vec<Entry>)> {
-        let bounds = &self.engine.bounds;
-        let packet = || {
-            let refusal = "You have no open packet from an mwa manager, so you may not edit or run anything. Answer STATUS: BLOCKED and say so.";
-            self.round.as_ref().map(|round| &round.packet).ok_or_else(|| Rule::Scope.refusal(refusal))
+        let (decision, effect) = self.judge(call)?;
+        let (engine, Some(round), false) = (self.engine, &self.round, matches!(effect, Effect::Nothing))
+        else {
+            return Ok(decision);
         };
-        Ok(match &call.action {
-            Action::Edit(targets) => {
-                let scope = &packet()?.scope;
-                let check = |Target { path, removed }: &Target| match call.cwd.join(path) {
-                    path if *removed => bounds.check_entry(scope, &path),
-                    path => bounds.check_write(scope, &path),
-                };
-                let paths = targets.iter().map(check).collect::<Result<Vec<_>, _>>()?;
-                if paths.is_empty() {
-                    (Decision::Pass, vec![Entry::Unseen])
-                } else {
-                    (Decision::Approve, vec![Entry::Edit(paths)])
-                }
+        let _lock = engine.project.lock()?;
+        match effect {
+            Effect::Edits(paths) => {
+                self.note(Entry::Edit { call: call.id.clone(), files: engine.keep(round, paths)? })?
             }
-            Action::Shell(line) => {
-                let command = commands::for_worker(line, &call.cwd, packet()?, &self.engine.settings, bounds)?;
-                let is_routine = command.runs_packet_command || !command.writes.is_empty();
-                let edit = (!command.writes.is_empty()).then_some(Entry::Edit(command.writes));
-                let began = Entry::Began {
-                    call: call.id.clone(),
-                    line: one_line(line, 200),
-                    proves: command.proves,
-                    before: None,
-                };
-                let entries = edit.into_iter().chain(command.runs_packet_command.then_some(began)).collect();
-                (if is_routine { Decision::Approve } else { Decision::Pass }, entries)
+            Effect::Runs(command) => {
+                drop(engine.look(&Index::load(&engine.project)?, round, [Entry::Began(command)])?)
             }
-            Action::Search(path) if !self.engine.settings.worker_search && !call.cwd.join(path).is_file() => {
-                return Rule::Search.halt("Do not search the tree: name one file. If the packet does not say where to look, answer STATUS: BLOCKED.")
-            }
-            Action::Search(_) | Action::Harmless => (Decision::Pass, Vec::new()),
-            Action::Unknown => (Decision::Pass, vec![Entry::Unseen]),
-        })
-    }
-
-    /// A shell call has ended. Without an exit code it is no evidence. Returns whether it ran a command of the packet.
-    pub fn call_ended(&self, call: &str, exit: Option<i32>, output: &str) -> Result<Option<String>> {
-        let (project, Some(round)) = (&self.engine.project, &self.round) else { return Ok(None) };
-        let began = |entry: &Entry| matches!(entry, Entry::Began { call: began, .. } if began == call);
-        if !journal::read(project, round.id)?.iter().any(began) {
-            return Ok(None);
+            Effect::Nothing => {}
         }
-        let from =
-            (output.len().saturating_sub(KEPT_OUTPUT)..).find(|&at| output.is_char_boundary(at)).unwrap_or(0);
-        let _lock = project.lock()?;
-        let after = self.engine.snapshot(round)?;
-        self.note(&Entry::Ended { call: call.to_owned(), exit, output: output[from..].to_owned(), after })?;
-        Ok(None)
-    }
-
-    pub fn call_goes_on(&self, _call: &str) -> Result<()> {
-        self.note(&Entry::Unseen)
-    }
-
-    pub fn note_exit_codes(&self, exits: Vec<(String, i32)>) -> Result<()> {
-        exits.into_iter().try_for_each(|(call, exit)| self.note(&Entry::Exited { call, exit }))
+        Ok(decision)
     }
 
     /// The decision on a call that [`Self::permit`] has seen.
     pub fn confirm(&self, call: &Call) -> Guarded<Decision> {
-        match (self.judge(call), &call.action, &self.round) {
+        match (self.judge(call), &call.action) {
             // For an edit in a subfolder, a harness may give the wrong folder the second time.
-            (Err(Halt::Refused(refusal)), Action::Edit(targets), Some(round)) => {
-                let was_permitted = |paths: &[String]| {
-                    paths.len() == targets.len()
-                        && paths
-                            .iter()
-                            .zip(targets)
-                            .all(|(path, target)| std::path::Path::new(path).ends_with(&target.path))
+            (Err(Halt::Refused(refusal)), Action::Edit(targets)) => match self.entries()?.last() {
+                Some(Entry::Edit { files, .. })
+                    if files.len() == targets.len()
+                        && targets.iter().all(|target| {
+                            files.keys().any(|path| Path::new(path).ends_with(&target.path))
+                        }) =>
+                {
+                    Ok(Decision::Approve)
+                }
+                _ => Err(refusal.into()),
+            },
+            (judged, _) => judged.map(|(decision, _)| decision),
+        }
+    }
+
+    fn judge(&self, call: &Call) -> Guarded<(Decision, Effect)> {
+        let Engine { bounds, settings, .. } = self.engine;
+        let round = || {
+            let refusal = "You have no open packet from an mwa manager, so you may not edit or run anything. Answer STATUS: BLOCKED and say so.";
+            self.round.as_ref().ok_or_else(|| Rule::Scope.refusal(refusal))
+        };
+        let unknown =
+            || Effect::Runs(Command { call: call.id.clone(), purpose: Purpose::Tool, ..Command::default() });
+        Ok(match &call.action {
+            Action::Edit(targets) => {
+                let packet = &round()?.packet;
+                if packet.question {
+                    return Rule::Scope.halt(
+                        "This is a question, so change nothing. Read, search, and answer with `path:line`.",
+                    );
+                }
+                let check = |Target { path, removed }: &Target| match call.cwd.join(path) {
+                    path if *removed => bounds.check_entry(&packet.scope, &path),
+                    path => bounds.check_write(&packet.scope, &path),
                 };
-                match journal::read(&self.engine.project, round.id)?.last() {
-                    Some(Entry::Edit(paths)) if was_permitted(paths) => Ok(Decision::Approve),
-                    _ => Err(refusal.into()),
+                let paths = targets.iter().map(check).collect::<Ruling<Vec<_>>>()?;
+                if paths.is_empty() {
+                    (Decision::Pass, unknown())
+                } else {
+                    (Decision::Approve, Effect::Edits(paths))
                 }
             }
-            (judged, ..) => judged.map(|(decision, _)| decision),
+            Action::Shell(line) => {
+                let round = round()?;
+                let command = commands::for_worker(line, &call.cwd, &round.packet, settings, bounds)?;
+                self.check_ignored(&command.ignored_at_risk)?;
+                (
+                    if command.routine { Decision::Approve } else { Decision::Pass },
+                    effect_of(round, call, line, command),
+                )
+            }
+            Action::Search(path) => {
+                let none = Packet::default();
+                commands::check_search(
+                    &call.cwd.join(path),
+                    self.round.as_ref().map_or(&none, |round| &round.packet),
+                    settings,
+                    bounds,
+                )?;
+                (Decision::Pass, Effect::Nothing)
+            }
+            Action::Harmless => (Decision::Pass, Effect::Nothing),
+            _ => (Decision::Pass, unknown()),
+        })
+    }
+
+    /// An ignored file that was there before the round may be a person's only copy.
+    fn check_ignored(&self, at_risk: &[String]) -> Guarded<()> {
+        if at_risk.is_empty() {
+            return Ok(());
         }
+        let entries = self.entries()?;
+        let start = timeline::looks(&entries)
+            .next()
+            .and_then(|look| Snapshot::load(&self.engine.project.objects(), &look.snapshot));
+        let was_there = |path: &&String| {
+            start.as_ref().is_none_or(|start| {
+                start.files.get(*path).is_some_and(|file| !file.content.is_absent())
+                    || start.ignored.iter().chain(&start.unlisted).any(|root| {
+                        path.starts_with(root)
+                            && !start.files.contains_key(*path)
+                            && start.unlisted.contains(root)
+                    })
+            })
+        };
+        match verdict::paths(at_risk.iter().filter(was_there)) {
+            Some(paths) => Rule::Scope.halt(format!(
+                "That would remove or move {paths}, which git ignores and you did not make. Name your own files one by one, or answer STATUS: BLOCKED."
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// A call has ended. Without an exit code a command is no evidence. Returns what to tell the worker.
+    pub fn call_ended(&self, call: &str, exit: Option<i32>, output: &str) -> Result<Option<String>> {
+        let (engine, Some(round)) = (self.engine, &self.round) else { return Ok(None) };
+        match self.pending(call)? {
+            Some(Entry::Edit { call, files }) => {
+                let _lock = engine.project.lock()?;
+                self.note(Entry::Edited { call, files: engine.keep(round, files.into_keys())? })?;
+                Ok(None)
+            }
+            Some(Entry::Began(command)) => {
+                let from = (output.len().saturating_sub(KEPT_OUTPUT)..)
+                    .find(|&at| output.is_char_boundary(at))
+                    .unwrap_or(0);
+                let outcome = Outcome {
+                    exit,
+                    timed_out: false,
+                    output: output[from..].to_owned(),
+                    tally: Tally::of(output),
+                };
+                let _lock = engine.project.lock()?;
+                engine.look(
+                    &Index::load(&engine.project)?,
+                    round,
+                    [Entry::Ended { call: command.call, outcome }],
+                )?;
+                Ok(command.advice.map(|advice| format!("From mwa: {advice}")))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// A command goes on in the background, where no hook sees what it does.
+    pub fn call_goes_on(&self, call: &str) -> Result<()> {
+        if matches!(self.pending(call)?, Some(Entry::Began(_))) { self.note(Entry::Unseen) } else { Ok(()) }
+    }
+
+    /// The latest entry about this call.
+    fn pending(&self, id: &str) -> Result<Option<Entry>> {
+        Ok(self.entries()?.into_iter().rfind(|entry| match entry {
+            Entry::Edit { call, .. }
+            | Entry::Edited { call, .. }
+            | Entry::Began(Command { call, .. })
+            | Entry::Ended { call, .. } => call == id,
+            _ => false,
+        }))
+    }
+
+    pub fn note_exit_codes(&self, exits: Vec<(String, i32)>) -> Result<()> {
+        let entries = if exits.is_empty() { Vec::new() } else { self.entries()? };
+        let began = |id: &str| {
+            entries.iter().any(|entry| matches!(entry, Entry::Began(command) if command.call == id))
+        };
+        exits
+            .into_iter()
+            .filter(|(call, _)| began(call))
+            .try_for_each(|(call, exit)| self.note(Entry::Exited { call, exit }))
     }
 
     /// Once a round: the packet, where the message could not bring it, and the notes on it.
@@ -186,43 +228,100 @@ impl Worker<'_> {
         let packet =
             is_from_file.then(|| format!("From mwa: your packet from now on.\n\n{}", round.text.trim_end()));
         let parts: Vec<String> = packet.into_iter().chain(round.briefing()).collect();
-        if parts.is_empty()
-            || journal::read(&self.engine.project, round.id)?
-                .iter()
-                .any(|entry| matches!(entry, Entry::Briefed))
-        {
+        if parts.is_empty() || self.entries()?.iter().any(|entry| matches!(entry, Entry::Briefed)) {
             return Ok(None);
         }
-        self.note(&Entry::Briefed)?;
+        self.note(Entry::Briefed)?;
         Ok(Some(parts.join("\n\n")))
     }
 
-    pub fn note(&self, entry: &Entry) -> Result<()> {
-        self.round.as_ref().map_or(Ok(()), |round| journal::append(&self.engine.project, round.id, entry))
+    fn entries(&self) -> Result<Vec<Entry>> {
+        self.round.as_ref().map_or(Ok(Vec::new()), |round| journal::read(&self.engine.project, round.id))
+    }
+
+    fn note(&self, entry: Entry) -> Result<()> {
+        self.round.as_ref().map_or(Ok(()), |round| journal::append(&self.engine.project, round.id, &[entry]))
     }
 
     /// The worker has given its report. Returns what to send it back with, once; otherwise closes the round.
-    pub fn stop(&self, report: &str) -> Result<Option<String>> {
-        let Some(round) = &self.round else { return Ok(None) };
-        let report = Report::read(report);
-        self.engine.change(|index| {
+    pub fn stop(&self, text: &str) -> Result<Option<String>> {
+        let (engine, Some(round)) = (self.engine, &self.round) else { return Ok(None) };
+        let words = LastWords { text, is_report: true };
+        let report = words.report(round);
+        engine.change(|index| {
             if !index.is_open(round.id) {
                 return Ok(None);
             }
-            let mut observed = self.engine.observe(round)?;
-            let unproven = observed.runs.iter().filter(|run| matches!(run.state, RunState::NotRun | RunState::Stale));
-            let unproven: Vec<&str> = unproven.filter(|_| report.status != Some(Status::Blocked)).map(|run| &*run.command).collect();
-            let rerun = (!unproven.is_empty()).then(|| {
-                let commands = unproven.join("`, then `");
-                format!("mwa has not seen the Verify Command run since your last edit. Run `{commands}`, with no pipe, and report again.")
-            });
-            let faults: Vec<String> = rerun.into_iter().chain(report.fault()).collect();
-            if !faults.is_empty() && !observed.sent_back {
-                self.note(&Entry::SentBack)?;
+            let entries = engine.look(index, round, [])?;
+            let judgement = engine.judge(index, round, &report, &entries)?;
+            let faults = faults(round, &report, &judgement);
+            if !faults.is_empty() && !entries.iter().any(|entry| matches!(entry, Entry::SentBack)) {
+                self.note(Entry::SentBack)?;
                 return Ok(Some(faults.join("\n")));
             }
-            observed.active = true;
-            self.engine.close(index, round.clone(), report, observed).map(|_| None)
+            engine.close(index, round.clone(), &words, judgement, &entries).map(|_| None)
         })
     }
+}
+
+fn effect_of(round: &Round, call: &Call, line: &str, command: WorkerCommand) -> Effect {
+    let purpose = match &command {
+        command if command.runs_allowed_command => Purpose::Allowed,
+        command if command.proves_old_tests => Purpose::Proof,
+        command if command.runs_program => Purpose::Check,
+        command if command.writes.is_empty() => return Effect::Nothing,
+        _ => Purpose::Files,
+    };
+    let proves =
+        command.proves.iter().filter_map(|position| round.packet.verify.get(*position)).cloned().collect();
+    Effect::Runs(Command {
+        call: call.id.clone(),
+        line: one_line(line, 200),
+        purpose,
+        proves,
+        writes: command.writes,
+        advice: command.advice,
+    })
+}
+
+/// All that the worker can still put right, since it is sent back only once.
+fn faults(round: &Round, report: &Report, judgement: &Judgement) -> Vec<String> {
+    let mut faults = Vec::new();
+    if report.status != Some(Status::Blocked) {
+        let place = |finding: &crate::rules::weakened::Finding| {
+            format!(
+                "\n- {}",
+                crate::rules::weakened::Finding {
+                    path: seen_from(&round.folder, &finding.path),
+                    ..finding.clone()
+                }
+            )
+        };
+        let weakened: String = uncleared(round, &judgement.findings).take(8).map(place).collect();
+        if !weakened.is_empty() {
+            faults.push(format!("You weakened a test. Put back what it checked, and fix the code instead; if the test is wrong, say so under DISAGREE:{weakened}"));
+        }
+        let is_unproven =
+            |state: RunState| !weakened.is_empty() || matches!(state, RunState::NotRun | RunState::Stale);
+        let unproven: Vec<&str> =
+            judgement.verify.iter().filter(|run| is_unproven(run.state)).map(|run| &*run.command).collect();
+        if !unproven.is_empty() {
+            let lead = if weakened.is_empty() {
+                "mwa has not seen the Verify Command run since your last edit. Run"
+            } else {
+                "After that, run"
+            };
+            faults.push(format!("{lead} `{}`, with no pipe, and report again.", unproven.join("`, then `")));
+        }
+        let has_failed = judgement.verify.iter().any(verdict::Run::failed);
+        if judgement.proof.is_none()
+            && !has_failed
+            && round.packet.review.is_none()
+            && undeclared(round, &judgement.changed_tests).next().is_some()
+        {
+            faults.push("You changed what an existing test expects. After your last edit, run `mwa round prove` before you report again.".to_owned());
+        }
+    }
+    faults.extend(report.fault().filter(|_| !round.packet.question));
+    faults
 }

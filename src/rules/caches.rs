@@ -1,9 +1,23 @@
 //! What tools write by themselves, and nobody means to keep.
 
-const CACHES: &str = "__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .venv .coverage coverage.xml \
-    htmlcov node_modules .nyc_output .eslintcache .next .turbo lcov.info coverage.out .gradle nohup.out .DS_Store";
+pub const CACHES: &str = "__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .venv venv .coverage \
+    coverage.xml htmlcov node_modules .nyc_output .eslintcache .next .turbo lcov.info coverage.out .gradle nohup.out .DS_Store";
+const BUILD_FOLDERS: &str = "target build dist out obj _build .cache coverage vendor tmp log logs .svelte-kit .nuxt .output \
+    .parcel-cache .nx .yarn .pnpm-store .bundle Pods DerivedData .idea .terraform";
+const BUILD_ENDINGS: [&str; 8] = [".pyc", ".o", ".d", ".class", ".log", ".tsbuildinfo", ".swp", ".egg-info/"];
 
 /// Also in a project that has not told git to ignore it.
 pub fn is_cache(path: &str) -> bool {
-    path.split('/').any(|part| CACHES.split(' ').any(|cache| cache == part))
+    has_part(path, CACHES)
+}
+
+/// For a path that git ignores. One that it does not may well be a source.
+pub fn is_build_output(path: &str) -> bool {
+    is_cache(path)
+        || has_part(path, BUILD_FOLDERS)
+        || BUILD_ENDINGS.iter().any(|ending| path.ends_with(ending))
+}
+
+fn has_part(path: &str, names: &str) -> bool {
+    path.split('/').any(|part| names.split(' ').any(|name| name == part))
 }

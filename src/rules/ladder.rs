@@ -21,6 +21,9 @@ pub struct Task {
     /// The workers' threads, each with its latest round.
     pub threads: Vec<(String, u64)>,
     pub passed: bool,
+    /// Some of its work may not be committed.
+    #[serde(default)]
+    pub holds: bool,
     #[serde(flatten)]
     pub count: Count,
 }
@@ -44,10 +47,13 @@ impl Task {
         self.threads.iter().find(|(known, _)| known == thread).map(|(_, round)| *round)
     }
 
-    fn is_continued_by(&self, packet: &Packet) -> bool {
+    pub fn has_title_of(&self, packet: &Packet) -> bool {
         let words = |title: &str| title.trim_end_matches('.').to_lowercase();
-        let same_title = !packet.task.is_empty() && words(&self.title) == words(&packet.task);
-        same_title || (self.scope == packet.scope && self.verify == packet.verify)
+        !packet.task.is_empty() && words(&self.title) == words(&packet.task)
+    }
+
+    fn is_continued_by(&self, packet: &Packet) -> bool {
+        self.has_title_of(packet) || (self.scope == packet.scope && self.verify == packet.verify)
     }
 }
 

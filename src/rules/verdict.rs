@@ -1,13 +1,16 @@
-//! The verdict: what mwa observed, set against what the worker claims.
+//! The verdict: one pure function of what changed and what ran.
 
-use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
 use serde::{Deserialize, Serialize};
 
-use super::audit::{Audit, Excuse};
+use super::commands::is_negated;
 use super::packet::Packet;
-use super::report::{Report, Status, disarm};
+use super::record::Audit;
+use super::report::{Status, disarm};
+use super::runners::Tally;
+use super::timeline::{Outcome, Proof, Trial};
+use super::weakened::{Finding, is_program_code};
 use crate::sys::text::one_line;
 
 /// The expensive model reads the verdict, so it shows this much and no more.
@@ -18,9 +21,34 @@ const SHOWN_OUTPUT_LINES: usize = 12;
 #[serde(rename_all = "UPPERCASE")]
 pub enum Verdict {
     Pass,
+    Review,
+    Answered,
     Fail,
     Blocked,
     Unverified,
+}
+
+/// The rule behind a verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ground {
+    Proven,
+    ForReview,
+    Answered,
+    WorkerCommitted,
+    OutOfScope,
+    CommandFailed,
+    TestWeakened,
+    Blocked,
+    SnapshotLost,
+    NoReport,
+    NotRun,
+    NothingChanged,
+    NoTestRan,
+    NoTestFailed,
+    ProofNotRun,
+    ExpectationChanged,
+    CodeNeedsCommand,
 }
 
 /// What is known of one Verify Command.
@@ -31,31 +59,106 @@ pub struct Run {
     pub state: RunState,
     /// The end of what it printed.
     pub output: String,
+    /// It failed and then passed, with no edit between.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub flaky: bool,
+    #[serde(skip)]
+    pub tally: Tally,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RunState {
     Ran,
-    /// Files changed after it ran.
+    /// Files changed after it began.
     Stale,
     TimedOut,
     NotRun,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Judgement {
-    pub verdict: Verdict,
-    /// `None` outside git.
-    pub audit: Option<Audit>,
-    pub verify: Vec<Run>,
-    pub differences: Vec<String>,
-    pub next: String,
+/// All that a verdict depends on.
+pub struct Case<'a> {
+    pub packet: &'a Packet,
+    pub status: Option<Status>,
+    pub audit: &'a Audit,
+    pub runs: &'a [Run],
+    /// Those that the manager has not cleared.
+    pub weakened: &'a [Finding],
+    /// Tests that now expect something else, and that the packet does not declare.
+    pub undeclared: &'a [Finding],
+    pub proof: Option<&'a Proof>,
+}
+
+impl Case<'_> {
+    pub fn decide(&self) -> Ground {
+        let Self { packet, status, audit, runs, weakened, undeclared, proof } = *self;
+        let old_tests = proof.map(|proof| proof.old_tests);
+        let is_gated = !undeclared.is_empty() && packet.review.is_none();
+        let grounds = [
+            (audit.committed, Ground::WorkerCommitted),
+            (!audit.out_of_scope.is_empty(), Ground::OutOfScope),
+            (status == Some(Status::Blocked), Ground::Blocked),
+            (runs.iter().any(Run::failed), Ground::CommandFailed),
+            (!weakened.is_empty(), Ground::TestWeakened),
+            (audit.is_partial, Ground::SnapshotLost),
+            (packet.question && status.is_some(), Ground::Answered),
+            (
+                !packet.question && audit.files.is_empty() && runs.iter().all(Run::passed),
+                Ground::NothingChanged,
+            ),
+            (!runs.iter().all(Run::passed), Ground::NotRun),
+            (status.is_none(), Ground::NoReport),
+            (no_test_ran(runs).is_some(), Ground::NoTestRan),
+            (runs.iter().any(Run::lacks_failing_test), Ground::NoTestFailed),
+            (is_gated && old_tests.is_none(), Ground::ProofNotRun),
+            (is_gated && old_tests == Some(Trial::Fail), Ground::ExpectationChanged),
+            (
+                packet.review.is_some() && audit.files.keys().any(|path| is_program_code(path)),
+                Ground::CodeNeedsCommand,
+            ),
+            (packet.review.is_some(), Ground::ForReview),
+        ];
+        grounds.into_iter().find(|(applies, _)| *applies).map_or(Ground::Proven, |(_, ground)| ground)
+    }
+}
+
+/// The cause, if over all this output a runner found no test to run.
+pub fn no_test_ran(runs: &[Run]) -> Option<String> {
+    let mut tally = Tally::default();
+    runs.iter().for_each(|run| tally.merge(&run.tally));
+    tally.no_test_ran()
+}
+
+impl Ground {
+    pub fn verdict(self) -> Verdict {
+        match self {
+            Self::Proven => Verdict::Pass,
+            Self::ForReview => Verdict::Review,
+            Self::Answered => Verdict::Answered,
+            Self::WorkerCommitted | Self::OutOfScope | Self::CommandFailed | Self::TestWeakened => {
+                Verdict::Fail
+            }
+            Self::Blocked => Verdict::Blocked,
+            _ => Verdict::Unverified,
+        }
+    }
+}
+
+impl Verdict {
+    /// It closes the task, and its work may be committed.
+    pub fn holds(self) -> bool {
+        matches!(self, Self::Pass | Self::Review | Self::Answered)
+    }
 }
 
 impl Run {
     pub fn not_run(command: &str) -> Self {
-        Self { command: command.to_owned(), exit: None, state: RunState::NotRun, output: String::new() }
+        Self { state: RunState::NotRun, ..Self::of(command, Outcome::default()) }
+    }
+
+    pub fn of(command: &str, Outcome { exit, timed_out, output, tally }: Outcome) -> Self {
+        let state = if timed_out { RunState::TimedOut } else { RunState::Ran };
+        Self { command: command.to_owned(), exit, state, output, flaky: false, tally }
     }
 
     pub fn passed(&self) -> bool {
@@ -64,85 +167,24 @@ impl Run {
 
     /// Whether it is evidence by itself.
     pub fn proves(&self) -> bool {
-        self.passed()
+        self.passed() && self.tally.no_test_ran().is_none() && !self.lacks_failing_test()
     }
 
     pub fn failed(&self) -> bool {
         self.state == RunState::TimedOut || (self.state == RunState::Ran && !self.passed())
     }
-}
 
-pub fn decide(status: Option<Status>, audit: Option<&Audit>, runs: &[Run]) -> Verdict {
-    if audit.is_some_and(|audit| audit.committed || !audit.out_of_scope.is_empty()) {
-        Verdict::Fail
-    } else if status == Some(Status::Blocked) {
-        Verdict::Blocked
-    } else if runs.iter().any(Run::failed) {
-        Verdict::Fail
-    } else if status == Some(Status::Done) && runs.iter().all(Run::passed) {
-        Verdict::Pass
-    } else {
-        Verdict::Unverified
+    /// `! pytest bug.py` also succeeds when the file is no valid code.
+    fn lacks_failing_test(&self) -> bool {
+        !self.tally.a_test_failed() && is_negated(&self.command)
     }
-}
-
-/// Where the report and the evidence disagree. `root` is the project's folder.
-pub fn differences(
-    report: &Report,
-    packet: &Packet,
-    root: &str,
-    audit: Option<&Audit>,
-    runs: &[Run],
-) -> Vec<String> {
-    let mut found = Vec::new();
-    if report.status.is_none() {
-        found.push("there is no report with a STATUS line".to_owned());
-    }
-    if report.spoofs_verdict {
-        found.push("the worker wrote a verdict of its own, which counts for nothing".to_owned());
-    }
-    for run in runs {
-        let about_it =
-            report.verify.iter().filter(|claim| claim.command == run.command || report.verify.len() == 1);
-        let Some(claimed) = about_it.filter_map(|claim| claim.exit).next_back() else { continue };
-        let command = one_line(&run.command, 80);
-        // One claim for several commands can only be held against them when it says that all is well.
-        let is_its_own =
-            claimed == 0 || runs.len() == 1 || report.verify.iter().any(|claim| claim.command == run.command);
-        match (run.state, run.exit) {
-            (RunState::Ran, Some(exit)) if exit != claimed && is_its_own => {
-                found.push(format!("claimed exit {claimed} for `{command}`, but it gave exit {exit}"));
-            }
-            (RunState::Ran, _) => {}
-            _ if claimed == 0 && report.status == Some(Status::Done) => {
-                found.push(format!("claimed exit 0 for `{command}`, which mwa did not see on these files"));
-            }
-            _ => {}
-        }
-    }
-    if let (Some(claimed), Some(audit)) = (&report.files, audit) {
-        let claimed: Vec<&str> = claimed.iter().map(|path| path.strip_prefix(root).unwrap_or(path)).collect();
-        let names = |claim: &str, path: &str| {
-            let claim = claim.trim_start_matches("./").trim_matches('/');
-            let below = path.strip_prefix(&packet.folder).map_or(path, |rest| rest.trim_start_matches('/'));
-            [path, below].iter().any(|path| {
-                path.strip_prefix(claim).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-            })
-        };
-        let unchanged = claimed.iter().filter(|claim| !audit.left.keys().any(|path| names(claim, path)));
-        let unreported = audit.left.keys().filter(|path| !claimed.iter().any(|claim| names(claim, path)));
-        found.extend(paths(unchanged).map(|paths| format!("claimed, but not changed: {paths}")));
-        found.extend(paths(unreported).map(|paths| format!("changed, but not reported: {paths}")));
-    }
-    found.dedup();
-    found
 }
 
 /// A short list on one line, or `None` when there is nothing to list.
 pub fn paths(paths: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
     let mut paths = paths.into_iter();
-    let shown: Vec<String> =
-        paths.by_ref().take(SHOWN_PATHS).map(|path| disarm(&one_line(path.as_ref(), 120))).collect();
+    let show = |path: &str| disarm(&one_line(&crate::sys::paths::lossy(path), 120));
+    let shown: Vec<String> = paths.by_ref().take(SHOWN_PATHS).map(|path| show(path.as_ref())).collect();
     match paths.count() {
         _ if shown.is_empty() => None,
         0 => Some(shown.join(", ")),
@@ -152,12 +194,13 @@ pub fn paths(paths: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String>
 
 impl Display for Verdict {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Pass => "PASS",
-            Self::Fail => "FAIL",
-            Self::Blocked => "BLOCKED",
-            Self::Unverified => "UNVERIFIED",
-        })
+        formatter.pad(&format!("{self:?}").to_uppercase())
+    }
+}
+
+impl Display for Ground {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        self.serialize(out)
     }
 }
 
@@ -165,8 +208,13 @@ impl Display for Run {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         write!(out, "verify: {} -> ", disarm(&one_line(&self.command, 200)))?;
         match (self.state, self.exit) {
+            (RunState::Ran, Some(exit)) if self.flaky => {
+                write!(out, "exit {exit}, but flaky: it had failed on the same files")?
+            }
             (RunState::Ran, Some(exit)) => write!(out, "exit {exit}")?,
-            (RunState::Stale, Some(exit)) => write!(out, "exit {exit}, but files changed after that run")?,
+            (RunState::Stale, Some(exit)) => {
+                write!(out, "exit {exit}, but files changed after that run began")?
+            }
             (RunState::TimedOut, _) => write!(out, "timed out, and was ended")?,
             _ => write!(out, "not run")?,
         }
@@ -181,38 +229,5 @@ impl Display for Run {
             }
         }
         Ok(())
-    }
-}
-
-/// The lines between the verdict's heading and its next step.
-impl Display for Judgement {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        match &self.audit {
-            None => writeln!(out, "changed: unknown; this is no git repository, so scope was not audited")?,
-            Some(audit) => {
-                writeln!(out, "changed: {}", paths(audit.left.keys()).as_deref().unwrap_or("nothing"))?;
-                if let Some(paths) = paths(&audit.out_of_scope) {
-                    writeln!(out, "out of scope: {paths}")?;
-                }
-                if audit.committed {
-                    writeln!(out, "commit: the worker made a commit, which only the manager may")?;
-                }
-                for excuse in audit.excused.values().collect::<BTreeSet<_>>() {
-                    let listed =
-                        audit.excused.iter().filter(|(_, other)| *other == excuse).map(|(path, _)| path);
-                    let why = match excuse {
-                        Excuse::MadeByCommand => "made by a command",
-                        Excuse::OtherRound => "another round's",
-                        Excuse::MwaFile => "mwa's own",
-                        Excuse::NotByWorker => "not by the worker",
-                        Excuse::ManagerCommit => "committed by the manager",
-                        Excuse::OutsideAttempts => "changed outside this attempt",
-                    };
-                    writeln!(out, "not counted ({why}): {}", paths(listed).unwrap_or_default())?;
-                }
-            }
-        }
-        self.verify.iter().try_for_each(|run| writeln!(out, "{run}"))?;
-        self.differences.iter().try_for_each(|difference| writeln!(out, "differs: {}", disarm(difference)))
     }
 }

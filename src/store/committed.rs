@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Project;
+use super::project::Project;
 use super::stored::{self, Stored};
 use crate::sys::files;
 use crate::sys::text::sha256;
@@ -29,7 +29,7 @@ impl Written {
     }
 
     pub(super) fn save(&self, project: &Project) -> Result<()> {
-        stored::save(&project.state("written.json"), self)
+        stored::save_privately(&project.state("written.json"), self)
     }
 }
 

@@ -1,25 +1,22 @@
-//! What is current: `.mwa/state/index.json`. Hooks read it on every call, so nothing in it grows with
+//! What is current: `index.json` in the state. Hooks read it on every call, so nothing in it grows with
 //! the number of past rounds. It is written last, so a change that was cut short simply happens again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Project;
+use super::project::Project;
 use super::round::{Origin, Round};
 use super::stored::{self, Stored};
-use crate::rules::ladder::{Count, Task};
+use crate::rules::content::Change;
+use crate::rules::ladder::Task;
 use crate::rules::packet::Packet;
 use crate::rules::scope::Scope;
-use crate::store::snapshot::{Change, Content};
-
-pub const WAY_OUT: &str =
-    "move that file away, or all of .mwa/state, to go on; your work and the ledger are not affected";
 
 /// Older tasks can no longer be resumed or undone, unless their work is still held.
-const KEPT_TASKS: usize = 40;
-const KEPT_BYPRODUCTS: usize = 200;
+pub const KEPT_TASKS: usize = 40;
+const KEPT_LEAVINGS: usize = 200;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Index {
@@ -31,10 +28,10 @@ pub struct Index {
     pub unread: Vec<(u64, Origin)>,
     /// Least recently tried first.
     pub tasks: Vec<Task>,
-    /// What unpassed tasks left, which may not be committed.
-    pub held: BTreeMap<String, Held>,
-    /// Files that commands created, which later commands may rewrite; where there were too many, their folders.
-    pub byproducts: Vec<String>,
+    /// Files that test runs created, which later runs may rewrite; where there were too many, their folders.
+    pub leavings: Vec<String>,
+    /// The latest snapshot, which spares the next from reading what has not changed.
+    pub recent: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,16 +43,9 @@ pub struct Open {
     pub neighbours: Vec<Scope>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Held {
-    pub content: Content,
-    pub task: u64,
-    pub round: u64,
-}
-
 impl Stored for Index {
-    const VERSION: u32 = 1;
-    const WAY_OUT: &'static str = WAY_OUT;
+    const VERSION: u32 = 2;
+    const WAY_OUT: &'static str = stored::STATE_WAY_OUT;
 }
 
 impl Index {
@@ -67,34 +57,32 @@ impl Index {
         let is_stored = |round: u64| Round::path(project, round).exists();
         index.open.retain(|open| is_stored(open.round));
         index.unread.retain(|(round, _)| is_stored(*round));
-        let mut holders: BTreeSet<u64> = index.held.values().map(|held| held.round).collect();
-        holders.retain(|round| is_stored(*round));
-        index.held.retain(|_, held| holders.contains(&held.round));
         Ok(index)
     }
 
-    /// From the stored rounds: the open ones go on, and the counts of attempts start anew.
+    /// From the stored rounds: the open ones go on, failed work stays held, and the counts of attempts start anew.
     fn rebuilt(project: &Project) -> Self {
         let (mut index, ids) = (Self::default(), Round::all_ids(project));
-        let rounds = ids.iter().filter_map(|id| Round::find(project, *id).ok().flatten());
-        for round in rounds.filter(|round| round.end.is_none()) {
+        for round in ids.iter().filter_map(|id| Round::find(project, *id).ok().flatten()) {
             index.begin(Task { id: round.task, ..Task::default() }, &round);
+            index.update(&round);
+            index.open.retain(|open| open.round != round.id || round.end.is_none());
+            index.drop_old_tasks();
         }
         Self { last_round: ids.last().copied().unwrap_or(0), ..index }
     }
 
     pub fn save(&mut self, project: &Project) -> Result<()> {
-        let old = self.tasks.len().saturating_sub(KEPT_TASKS);
-        let in_use = |task: &Task| {
-            self.open.iter().any(|open| open.round == task.last_round)
-                || self.held.values().any(|held| held.task == task.id)
-        };
-        let dropped: Vec<Task> = self.tasks.extract_if(..old, |task| !in_use(task)).collect();
-        self.byproducts.drain(..self.byproducts.len().saturating_sub(KEPT_BYPRODUCTS));
+        self.drop_old_tasks();
+        self.leavings.drain(..self.leavings.len().saturating_sub(KEPT_LEAVINGS));
         self.unread.drain(..self.unread.len().saturating_sub(KEPT_TASKS));
-        stored::save(&project.state("index.json"), self)?;
-        dropped.iter().for_each(|task| project.snapshots(task.id).remove());
-        Ok(())
+        stored::save_privately(&project.state("index.json"), self)
+    }
+
+    fn drop_old_tasks(&mut self) {
+        let old = self.tasks.len().saturating_sub(KEPT_TASKS);
+        let in_use = |task: &Task| task.holds || self.open.iter().any(|open| open.round == task.last_round);
+        self.tasks.extract_if(..old, |task| !in_use(task)).for_each(drop);
     }
 
     pub fn is_open(&self, round: u64) -> bool {
@@ -110,11 +98,18 @@ impl Index {
         self.tasks.iter_mut().find(|task| task.id == id)
     }
 
+    /// The latest round of each task that `matches`, oldest first.
+    pub fn latest_rounds(&self, project: &Project, matches: impl Fn(&Task) -> bool) -> Result<Vec<Round>> {
+        let tasks = self.tasks.iter().filter(|task| matches(task));
+        tasks.filter_map(|task| Round::find(project, task.last_round).transpose()).collect()
+    }
+
     /// A new file is none merely for lying in a folder of them.
-    pub fn is_byproduct(&self, change: &Change) -> bool {
+    pub fn is_leaving(&self, change: &Change) -> bool {
         let holds = |entry: &String| entry.ends_with('/') && change.path.starts_with(entry);
-        self.byproducts.contains(&change.path)
-            || (change.before.is_some() && self.byproducts.iter().any(holds))
+        !change.is.is_tracked()
+            && (self.leavings.contains(&change.path)
+                || (!change.before.is_absent() && self.leavings.iter().any(holds)))
     }
 
     /// The latest round of this round's task.
@@ -124,60 +119,38 @@ impl Index {
 
     /// A round has opened, as the latest attempt at `task`.
     pub fn begin(&mut self, task: Task, round: &Round) {
-        let Packet { task: title, scope, verify, .. } = round.packet.clone();
-        let task = Task { last_round: round.id, title, scope: scope.clone(), verify, passed: false, ..task };
         let neighbours = self.open.iter().map(|open| open.scope.clone()).collect();
-        for open in self.open.iter_mut().filter(|open| !open.neighbours.contains(&scope)) {
-            open.neighbours.push(scope.clone());
-        }
-        self.open.push(Open { round: round.id, scope, origin: None, neighbours });
+        self.open.push(Open { round: round.id, scope: Scope::default(), origin: None, neighbours });
         self.tasks.retain(|other| other.id != task.id);
-        self.tasks.push(task);
+        self.tasks.push(Task { last_round: round.id, ..task });
         self.last_round = round.id;
-        self.bind(round);
+        self.update(round);
     }
 
-    /// Takes over the round's origin, which may name its worker's thread by now.
-    pub fn bind(&mut self, round: &Round) {
-        self.open
-            .iter_mut()
-            .filter(|open| open.round == round.id)
-            .for_each(|open| open.origin.clone_from(&round.origin));
-        let thread = round.origin.as_ref().and_then(|origin| origin.thread.clone());
-        if let (Some(task), Some(thread)) = (self.task_mut(round.task), thread) {
+    /// Takes over what has changed in the latest round of a task: its packet, its worker's thread, its verdict.
+    pub fn update(&mut self, round: &Round) {
+        let Packet { task: title, scope, verify, .. } = &round.packet;
+        let is_open = self.is_open(round.id);
+        for open in self.open.iter_mut().filter(|_| is_open) {
+            if open.round == round.id {
+                (open.origin, open.scope) = (round.origin.clone(), scope.clone());
+            } else if !open.neighbours.contains(scope) {
+                open.neighbours.push(scope.clone());
+            }
+        }
+        let Some(task) = self.task_mut(round.task).filter(|task| task.last_round == round.id) else { return };
+        (task.title, task.scope, task.verify) = (title.clone(), scope.clone(), verify.clone());
+        (task.passed, task.holds) = (round.is_cleared(), round.held().next().is_some());
+        if let Some(thread) = round.origin.as_ref().and_then(|origin| origin.thread.clone()) {
             task.threads.retain(|(known, _)| *known != thread);
             task.threads.push((thread, round.id));
         }
     }
 
-    /// A round has its verdict, after which its task stands at `count`.
-    pub fn end(&mut self, round: &Round, count: Count, byproducts: BTreeSet<String>) {
-        self.open.retain(|open| open.round != round.id);
-        self.unread.extend(round.origin.clone().map(|origin| (round.id, origin)));
-        self.add_byproducts(byproducts);
-        self.hold(round);
-        if let Some(task) = self.task_mut(round.task) {
-            (task.count, task.passed) = (count, round.passed());
-        }
-    }
-
-    pub fn add_byproducts(&mut self, paths: BTreeSet<String>) {
+    pub fn add_leavings(&mut self, paths: BTreeSet<String>) {
         let paths = condensed(paths);
-        self.byproducts.retain(|path| !paths.contains(path));
-        self.byproducts.extend(paths);
-    }
-
-    /// Holds what this round left. A PASS releases it instead, and all else in the round's scope.
-    pub fn hold(&mut self, round: &Round) {
-        self.held.retain(|_, held| held.task != round.task);
-        if round.passed() {
-            self.held.retain(|path, _| !round.packet.scope.contains(path));
-            return;
-        }
-        for (path, content) in round.audit().iter().flat_map(|audit| &audit.left) {
-            self.held
-                .insert(path.clone(), Held { content: content.clone(), task: round.task, round: round.id });
-        }
+        self.leavings.retain(|path| !paths.contains(path));
+        self.leavings.extend(paths);
     }
 }
 
@@ -188,5 +161,5 @@ fn condensed(paths: BTreeSet<String>) -> BTreeSet<String> {
         None => path.clone(),
     };
     let folders: BTreeSet<String> = paths.iter().map(up).collect();
-    if paths.len() <= KEPT_BYPRODUCTS || folders == paths { paths } else { condensed(folders) }
+    if paths.len() <= KEPT_LEAVINGS || folders == paths { paths } else { condensed(folders) }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use tracing::{Level, Subscriber};
 
-use super::Project;
+use super::project::Project;
 use crate::rules::{Refusal, secrets};
 use crate::sys::text::{self, one_line};
 use crate::sys::{files, private};

@@ -1,23 +1,26 @@
-//! One delegation, from packet to verdict: `.mwa/state/rounds/<id>.json`.
+//! One delegation, from packet to verdict: `rounds/<id>.json` in the state.
 
-use std::fmt::{self, Display, Formatter};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Project;
+use super::project::Project;
+use super::snapshot::Heads;
 use super::stored::{self, Stored};
-use crate::rules::audit::Audit;
-use crate::rules::ladder::RUNGS;
+use crate::rules::ladder::{Count, RUNGS};
 use crate::rules::packet::Packet;
+use crate::rules::record::{Audit, Hold, Records};
 use crate::rules::report::{Report, disarm};
-use crate::rules::verdict::{Judgement, Verdict};
-use crate::store::snapshot::Snapshot;
+use crate::rules::scope::Scope;
+use crate::rules::timeline::Proof;
+use crate::rules::verdict::{Ground, Run, Verdict};
+use crate::rules::weakened::Finding;
 use crate::sys::text::one_line;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Round {
     pub id: u64,
     pub task: u64,
@@ -30,15 +33,32 @@ pub struct Round {
     pub notes: Vec<String>,
     /// `None` for a round of `mwa round start`.
     pub origin: Option<Origin>,
+    /// The manager's folder, relative to the project's root.
+    pub folder: String,
     /// It was opened by a context that `mwa loop` started for a feature.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_loop: bool,
     /// The previous attempt, when this one builds on what it left.
     pub follows: Option<u64>,
-    /// The tree before the task's first attempt, and before this one. `None` outside git.
-    pub baseline: Option<Snapshot>,
-    pub start: Option<Snapshot>,
+    /// The task's count before this attempt.
+    pub count: Count,
+    /// Where `HEAD` stood before the task's first attempt.
+    pub heads: Heads,
+    /// What the earlier attempts left.
+    pub inherited: Records,
+    /// For the whole task. Only its latest round's are in force.
+    pub holds: BTreeMap<String, Hold>,
+    /// Weakenings that the manager has seen and allowed.
+    pub allowed_findings: Vec<Finding>,
+    /// What the task has added to the ledger.
+    pub ledger: Vec<Note>,
     pub end: Option<End>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    pub round: u64,
+    pub kind: String,
+    pub text: String,
 }
 
 /// Where in a harness a round runs.
@@ -61,10 +81,61 @@ pub struct Origin {
 pub struct End {
     pub finished: Timestamp,
     pub report: Report,
+    /// The scopes of all rounds that were open at the same time.
+    pub neighbours: Vec<Scope>,
+    /// The worker did something, so the round counts on the ladder.
+    pub is_attempt: bool,
+    /// The lines that an answer cites, as the manager reads them.
+    pub citations: Vec<String>,
     pub judgement: Judgement,
-    /// The latest `mwa round verify`, which supersedes the judgement.
-    pub review: Option<Judgement>,
-    pub settled: Option<Resolution>,
+    pub resolution: Option<Resolution>,
+    pub undo: Undoing,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Judgement {
+    pub ground: Ground,
+    pub audit: Audit,
+    pub verify: Vec<Run>,
+    pub differences: Vec<String>,
+    pub findings: Vec<Finding>,
+    /// The tests that now expect something else.
+    pub changed_tests: Vec<Finding>,
+    pub proof: Option<Proof>,
+    pub diff: Vec<FileDiff>,
+    /// The task's files that also hold a person's uncommitted edits.
+    pub shared: BTreeSet<String>,
+    /// What the audit could not read, or read only in part.
+    pub unread: BTreeSet<String>,
+    /// What to stage, once the work may be committed.
+    pub to_stage: Vec<Staged>,
+    /// What the verdict says of its ground, where the other lines do not show it.
+    pub remark: Option<String>,
+    pub next: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FileDiff {
+    pub path: String,
+    /// Such as `+3 -1`, or `binary`.
+    pub summary: String,
+    pub hunks: Option<String>,
+}
+
+/// The paths for one `git add`, and the place of their repository.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Staged {
+    pub repository: String,
+    pub paths: Vec<String>,
+    pub is_sparse: bool,
+}
+
+/// How far `undo` has come, so that a second run finishes what a kill left.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Undoing {
+    /// The patch of an undo that has not finished, and the paths that it holds.
+    pub pending: Option<(PathBuf, BTreeSet<String>)>,
+    pub done: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,8 +146,30 @@ pub enum Resolution {
 }
 
 impl Stored for Round {
-    const VERSION: u32 = 1;
-    const WAY_OUT: &'static str = super::index::WAY_OUT;
+    const VERSION: u32 = 2;
+    const WAY_OUT: &'static str = stored::STATE_WAY_OUT;
+}
+
+impl Judgement {
+    pub fn new(ground: Ground, audit: Audit, verify: Vec<Run>) -> Self {
+        let (differences, findings, changed_tests, diff, to_stage) = Default::default();
+        let (shared, unread, next) = Default::default();
+        Self {
+            ground,
+            audit,
+            verify,
+            differences,
+            findings,
+            changed_tests,
+            proof: None,
+            diff,
+            shared,
+            unread,
+            to_stage,
+            remark: None,
+            next,
+        }
+    }
 }
 
 impl Round {
@@ -94,7 +187,7 @@ impl Round {
     }
 
     pub fn save(&self, project: &Project) -> Result<()> {
-        stored::save(&Self::path(project, self.id), self)
+        stored::save_privately(&Self::path(project, self.id), self)
     }
 
     /// The numbers of all stored rounds, oldest first. Its cost grows with them, so hooks do not call it.
@@ -111,24 +204,40 @@ impl Round {
         self.attempt == RUNGS
     }
 
-    /// The judgement that stands now; `None` while the round is open.
+    /// `None` while the round is open.
     pub fn judgement(&self) -> Option<&Judgement> {
-        self.end.as_ref().map(|end| end.review.as_ref().unwrap_or(&end.judgement))
+        self.end.as_ref().map(|end| &end.judgement)
     }
 
-    /// `None` while the round is open, and outside git.
-    pub fn audit(&self) -> Option<&Audit> {
-        self.judgement()?.audit.as_ref()
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.judgement().map(|judgement| judgement.ground.verdict())
+    }
+
+    /// The task's records as this round has them: while it is open, those of the earlier attempts.
+    pub fn records(&self) -> &Records {
+        self.judgement().map_or(&self.inherited, |judgement| &judgement.audit.files)
     }
 
     pub fn resolution(&self) -> Option<Resolution> {
-        self.end.as_ref()?.settled
+        self.end.as_ref()?.resolution
     }
 
     /// Its verdict is PASS, and its work was not undone.
     pub fn passed(&self) -> bool {
-        self.judgement().is_some_and(|judgement| judgement.verdict == Verdict::Pass)
-            && self.resolution() != Some(Resolution::Undone)
+        self.verdict() == Some(Verdict::Pass) && self.is_cleared()
+    }
+
+    /// Its work may be committed.
+    pub fn is_cleared(&self) -> bool {
+        match self.resolution() {
+            Some(resolution) => resolution == Resolution::Accepted,
+            None => self.verdict().is_some_and(Verdict::holds),
+        }
+    }
+
+    /// The paths whose latest version did not pass.
+    pub fn held(&self) -> impl Iterator<Item = (&String, &Hold)> {
+        self.holds.iter().filter(|(_, hold)| hold.cleared.is_none() && !hold.failed.is_empty())
     }
 
     /// The notes on its packet, for a model to read.
@@ -136,37 +245,19 @@ impl Round {
         (!self.notes.is_empty()).then(|| format!("From mwa: {}", self.notes.join("\n")))
     }
 
-    pub fn heading(&self) -> String {
+    pub fn title(&self) -> String {
         let title = if self.packet.task.is_empty() {
             self.packet.scope.to_string()
         } else {
             self.packet.task.clone()
         };
-        format!("round {}, attempt {} of {RUNGS}: {}", self.id, self.attempt, disarm(&one_line(&title, 100)))
+        disarm(&one_line(&title, 100))
     }
-}
 
-/// The verdict as the manager reads it.
-impl Display for Round {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let (Some(end), Some(judgement)) = (&self.end, self.judgement()) else {
-            return write!(out, "{}\nopen: it has no verdict yet", self.heading());
-        };
-        write!(out, "mwa verdict: {}\n{}\n{judgement}", judgement.verdict, self.heading())?;
-        if judgement.verdict == Verdict::Blocked {
-            writeln!(out, "the worker's reason: {}", disarm(&one_line(&end.report.reason, 300)))?;
-        }
-        if let count @ 1.. = end.report.notes.len() {
-            writeln!(
-                out,
-                "ledger: {count} new {}; see `mwa ledger`",
-                if count == 1 { "note" } else { "notes" }
-            )?;
-        }
-        match end.settled {
-            Some(Resolution::Accepted) => write!(out, "accepted: a person overrode this verdict"),
-            Some(Resolution::Undone) => write!(out, "undone: its files were put back"),
-            None => write!(out, "next: {}", judgement.next),
+    pub fn heading(&self) -> String {
+        match self.packet.question {
+            true => format!("round {}, a question: {}", self.id, self.title()),
+            false => format!("round {}, attempt {} of {RUNGS}: {}", self.id, self.attempt, self.title()),
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::sys::{files, text};
+use crate::sys::{files, private, text};
 
 pub const STATE_WAY_OUT: &str = "move that file away, or the whole folder that it lies in, to go on; your work and the ledger are not affected";
 
@@ -54,4 +54,9 @@ pub fn to_bytes<T: Stored>(content: &T) -> Result<Vec<u8>> {
 
 pub fn save<T: Stored>(path: &Path, content: &T) -> Result<()> {
     files::replace(path, &to_bytes(content)?)
+}
+
+/// For the state, which only its owner reads.
+pub fn save_privately<T: Stored>(path: &Path, content: &T) -> Result<()> {
+    private::replace(path, &serde_json::to_vec(&Versioned { version: T::VERSION, content })?)
 }

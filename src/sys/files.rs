@@ -2,7 +2,6 @@
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -19,11 +18,6 @@ pub fn read_optional(path: &Path) -> Result<Option<Vec<u8>>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
     }
-}
-
-/// When the file was last written, moved or given a mode, for comparing with another file's time.
-pub fn changed_at(path: &Path) -> Option<(i64, i64)> {
-    path.symlink_metadata().ok().map(|metadata| (metadata.ctime(), metadata.ctime_nsec()))
 }
 
 pub fn create_folder(path: &Path) -> Result<()> {
@@ -48,7 +42,8 @@ impl Staged {
             if let Ok(old) = fs::metadata(&staged.target) {
                 file.set_permissions(old.permissions())?;
             }
-            file.write_all(bytes)
+            // Otherwise a power cut just after the rename could leave the file empty.
+            file.write_all(bytes).and_then(|()| file.sync_all())
         };
         write().with_context(|| format!("cannot write {}", path.display()))?;
         Ok(staged)
@@ -73,7 +68,7 @@ impl Drop for Staged {
     }
 }
 
-/// Replaces the file in one step, creating its folder if need be.
+/// Replaces a person's file in one step, creating its folder if need be.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     if let Some(folder) = path.parent() {
         create_folder(folder)?;

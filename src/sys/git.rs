@@ -1,7 +1,8 @@
 //! The `git` program.
 
+use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail};
 
@@ -29,22 +30,49 @@ pub fn command(folder: &Path) -> Command {
     for name in INHERITED {
         git.env_remove(name);
     }
-    git.current_dir(folder).env("GIT_OPTIONAL_LOCKS", "0").stdin(Stdio::null());
+    // Git neither writes to the index unasked, nor fetches what a partial clone lacks.
+    git.current_dir(folder).env("GIT_OPTIONAL_LOCKS", "0").env("GIT_NO_LAZY_FETCH", "1").stdin(Stdio::null());
     git
 }
 
 /// What git printed; its own message is the error when it fails.
 pub fn output(git: &mut Command) -> Result<Vec<u8>> {
-    let output = git.output().context("cannot run git; install it, or put it on PATH")?;
+    Ok(output_and_warnings(git)?.0)
+}
+
+pub fn output_and_warnings(git: &mut Command) -> Result<(Vec<u8>, String)> {
+    finished(git.output())
+}
+
+pub fn line(git: &mut Command) -> Result<String> {
+    Ok(text::lossy(&output(git)?).trim_end().to_owned())
+}
+
+/// As [`output`], with `input` on its stdin.
+pub fn feed(git: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+    let child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let output = child.and_then(|mut child| {
+        let stdin = child.stdin.take();
+        std::thread::scope(|threads| {
+            threads.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));
+            child.wait_with_output()
+        })
+    });
+    Ok(finished(output)?.0)
+}
+
+fn finished(output: std::io::Result<Output>) -> Result<(Vec<u8>, String)> {
+    let output = output.context("cannot run git; install it, or put it on PATH")?;
+    let messages = text::lossy(&output.stderr);
     if !output.status.success() {
-        bail!("git failed: {}", text::one_line(&text::lossy(&output.stderr), 400));
+        bail!("git failed: {}", text::one_line(&messages, 400));
     }
-    Ok(output.stdout)
+    Ok((output.stdout, messages))
 }
 
 /// The trimmed answer to a question that may have none, such as `rev-parse HEAD` before the first commit.
 pub fn ask(folder: &Path, args: &[&str]) -> Option<String> {
-    output(command(folder).args(args)).ok().map(|bytes| text::lossy(&bytes).trim_end().to_owned())
+    line(command(folder).args(args)).ok()
 }
 
 /// `None` before the first commit.

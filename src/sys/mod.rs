@@ -4,6 +4,7 @@ pub mod files;
 pub mod git;
 pub mod mark;
 mod output;
+pub mod paths;
 pub mod private;
 pub mod process;
 pub mod program;

@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::process::Stdio;
 
+use super::paths::{to_path, to_text};
+
 /// The kernel's own limit on a chain of symlinks.
 const MAX_LINKS: u32 = 40;
 
@@ -12,6 +14,8 @@ pub struct Worktree {
     /// Absolute, with symlinks resolved.
     pub root: PathBuf,
     pub in_git: bool,
+    /// This work tree's own, where a repository has several.
+    pub git_folder: Option<PathBuf>,
 }
 
 impl Worktree {
@@ -19,10 +23,15 @@ impl Worktree {
     /// It starts no process, because hooks call it on every tool call.
     pub fn around(folder: &Path) -> Self {
         let folder = resolve(folder);
-        let with = |marker: &str| folder.ancestors().find(|above| above.join(marker).exists());
-        match with(".git") {
-            Some(root) => Self { root: root.to_owned(), in_git: true },
-            None => Self { root: with(".mwa/state").unwrap_or(&folder).to_owned(), in_git: false },
+        let in_git = folder.ancestors().find_map(|above| Some((above, git_folder_of(above)?)));
+        let with_state = || folder.ancestors().find(|above| above.join(".mwa/state").exists());
+        match in_git {
+            Some((root, git_folder)) => {
+                Self { root: root.to_owned(), in_git: true, git_folder: Some(git_folder) }
+            }
+            None => {
+                Self { root: with_state().unwrap_or(&folder).to_owned(), in_git: false, git_folder: None }
+            }
         }
     }
 
@@ -41,15 +50,26 @@ impl Worktree {
     }
 
     fn relative(&self, resolved: &Path) -> Option<String> {
-        Some(resolved.strip_prefix(&self.root).ok()?.to_string_lossy().into_owned())
+        Some(to_text(resolved.strip_prefix(&self.root).ok()?.as_os_str().as_encoded_bytes()))
     }
 
     /// Whether git ignores this project path. It starts a process.
     pub fn ignores(&self, path: &str) -> bool {
         let mut git = super::git::command(&self.root);
-        git.args(["check-ignore", "-q", "--"]).arg(format!("./{path}")).stderr(Stdio::null());
+        git.args(["check-ignore", "-q", "--"]).arg(to_path(&format!("./{path}"))).stderr(Stdio::null());
         self.in_git && git.status().is_ok_and(|status| status.success())
     }
+}
+
+/// The git folder of the work tree whose root this is. A `.git` that git would not accept, such as the empty
+/// folder that a sandbox leaves, is none.
+pub fn git_folder_of(root: &Path) -> Option<PathBuf> {
+    let mut folder = root.join(".git");
+    if !folder.metadata().ok()?.is_dir() {
+        let link = to_text(&fs::read(folder).ok()?);
+        folder = resolve(&root.join(to_path(link.strip_prefix("gitdir:")?.trim())));
+    }
+    folder.join("HEAD").exists().then_some(folder)
 }
 
 /// Follows `..` and symlinks as the kernel would, also where the end of the path does not exist yet.

@@ -20,7 +20,9 @@ fn earlier_work_is_not_the_workers_and_git_is_untouched() {
     let before = snapshot(&project.path(".git"));
     assert_verdict(&project.round("a.txt", CHECK, EDIT), "PASS", &["a.txt"], &[]);
     assert_verdict(&project.round("a.txt", CHECK, "echo worker >> draft"), "FAIL", &["draft"], &["draft"]);
-    assert!(before == snapshot(&project.path(".git")));
+    let mut after = snapshot(&project.path(".git"));
+    after.retain(|path, _| !path.starts_with("mwa"));
+    assert!(before == after);
 }
 
 #[test]
@@ -34,7 +36,7 @@ fn every_kind_of_change_is_seen() {
         ("ln -s nowhere link", &["link"]),
         ("rm b.txt; mkdir b.txt; touch b.txt/c", &["b.txt", "b.txt/c"]),
         ("git stash -qu", &["draft"]),
-        ("echo 1 > .mwa/mwa.txt", &[".mwa/mwa.txt"]),
+        ("mkdir -p .mwa; echo 1 > .mwa/mwa.txt", &[".mwa/mwa.txt"]),
     ] {
         let project = Sandbox::with_files();
         project.write("draft", "mine");
@@ -63,7 +65,7 @@ fn odd_names_are_exact_in_json_and_harmless_in_text() {
     );
     assert_eq!(round["changed"].as_array().unwrap().len(), 8);
     assert_eq!(project.mwa(&["round", "show"]).stdout.matches("mwa verdict").count(), 1);
-    project.mwa(&["round", "undo", "1"]).exits(0);
+    project.mwa(&["round", "undo", "1", "--all"]).exits(0);
     assert_eq!(project.git(&["status", "--short"]), "");
 }
 
@@ -73,7 +75,7 @@ fn a_name_that_is_not_utf_8_is_seen_and_undone() {
     let project = Sandbox::with_files();
     let round = project.round("a.txt", "test -f a.txt", r"touch $'caf\xe9'");
     assert_verdict(&round, "FAIL", &["caf\u{fffd}"], &["caf\u{fffd}"]);
-    project.mwa(&["round", "undo", "1"]).exits(0);
+    project.mwa(&["round", "undo", "1", "--all"]).exits(0);
     assert_eq!(project.git(&["status", "--short"]), "");
 }
 
@@ -100,7 +102,7 @@ fn in_a_subfolder_paths_and_commands_start_there() {
     let verdict = project.finish("STATUS: DONE\nFiles changed: a.txt\n").exits(1);
     verdict
         .stdout_has("changed: b.txt, web/a.txt\nout of scope: b.txt\n")
-        .stdout_has("exit 0\ndiffers: changed, but not reported: b.txt\n");
+        .stdout_has("exit 0\ndiffers: changed, but not reported: ../b.txt\n");
     assert!(!project.exists("web/.mwa"));
 }
 
@@ -111,7 +113,7 @@ fn a_linked_worktree_has_its_own_rounds() {
     project.start("a.txt", CHECK);
     project.project = project.root.join("linked");
     assert_sees_a_stray(&project);
-    project.mwa(&["round", "undo", "1"]).exits(0);
+    project.mwa(&["round", "undo", "1", "--all"]).exits(0);
     assert_eq!(project.git(&["status", "--short"]), "");
 }
 
@@ -120,29 +122,10 @@ fn a_repository_with_no_commit() {
     let project = Sandbox::without_git();
     project.git(&["init", "-q"]);
     assert_sees_a_stray(&project);
-    project.sh("git add a.txt; mwa round undo 1");
+    project.sh("git add a.txt; mwa round undo 1 --all");
     assert_eq!(project.git(&["status", "--short"]), "");
     let round = project.round("a.txt", CHECK, "echo new > a.txt; git add a.txt; git commit -qm First");
     assert_eq!(round["worker_committed"], true);
-}
-
-#[test]
-fn outside_git_the_verdict_says_that_scope_was_not_audited() {
-    let project = Sandbox::without_git();
-    project.start("a.txt", CHECK);
-    project.sh(EDIT_BOTH);
-    project.finish(DONE).exits(0).stdout_has("scope was not audited");
-    assert_eq!(project.mwa(&["round", "show", "--json"]).json()["audited"], false);
-    project.mwa(&["round", "undo", "1"]).exits(2).stderr_has("by hand");
-}
-
-#[test]
-fn nested_repositories_show_only_their_commit() {
-    let project = Sandbox::with_files();
-    project.sh("git init -q empty; touch empty/x; git init -q lib; git -C lib commit -q --allow-empty -m 1");
-    assert_verdict(&project.round("a.txt", CHECK, "echo new > a.txt; touch lib/x"), "PASS", &["a.txt"], &[]);
-    let round = project.round("a.txt", CHECK, "git -C lib commit -q --allow-empty -m 2");
-    assert_verdict(&round, "FAIL", &["lib"], &["lib"]);
 }
 
 #[test]
@@ -153,7 +136,7 @@ fn the_baseline_survives_git_gc_and_a_move_of_the_project() {
     project.sh("git gc -q --prune=now; echo new > a.txt; echo new > b.txt; mv \"$PWD\" ../moved");
     project.project = project.root.join("moved");
     assert_verdict(&project.verdict(), "FAIL", &["a.txt", "b.txt"], &["b.txt"]);
-    project.mwa(&["round", "undo", "1"]).exits(0);
+    project.mwa(&["round", "undo", "1", "--all"]).exits(0);
     assert_eq!(project.read("b.txt"), "mine\n");
 }
 
@@ -171,7 +154,7 @@ fn inherited_git_variables_do_not_mislead_it() {
     }
     project.set_env("GIT_ICASE_PATHSPECS", "1");
     assert_sees_a_stray(&project);
-    project.mwa(&["round", "undo", "1"]).exits(0);
+    project.mwa(&["round", "undo", "1", "--all"]).exits(0);
     assert!(before == snapshot(&other.path(".git")));
 }
 
@@ -236,7 +219,7 @@ fn a_command_may_rewrite_hundreds_of_its_own_files() {
     let project = Sandbox::with_files();
     project.write("check.sh", "mkdir -p coverage; for n in $(seq 300); do echo $$ > coverage/$n; done");
     for _ in 0..2 {
-        assert_verdict(&project.round("a.txt", "sh check.sh", ""), "PASS", &[], &[]);
+        assert_verdict(&project.round("a.txt", "sh check.sh", "echo new >> a.txt"), "PASS", &["a.txt"], &[]);
     }
     let round = project.round("a.txt", "sh check.sh", "touch coverage/mine");
     assert_verdict(&round, "FAIL", &["coverage/mine"], &["coverage/mine"]);
@@ -262,7 +245,7 @@ fn a_file_that_is_no_longer_ignored_is_not_the_workers() {
     project.sh("echo .env > .gitignore; echo KEY=1 > .env; mkdir src; echo 1 > src/x; sleep 0.05");
     let round = project.round(".gitignore, src/", "test -f a.txt", "echo dist > .gitignore; mv src lib");
     assert_verdict(&round, "FAIL", &[".gitignore", "lib/x", "src/x"], &["lib/x"]);
-    project.mwa(&["round", "undo", "1"]).exits(0);
+    project.mwa(&["round", "undo", "1", "--all"]).exits(0);
     assert_eq!(project.read(".env"), "KEY=1\n");
 }
 

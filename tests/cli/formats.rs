@@ -85,7 +85,7 @@ fn a_long_project_goes_on_where_it_stood() {
     let sandbox = crate::looping::with_stand_in(sandbox, &["echo Nothing"]);
     sandbox.mwa(&["loop", "opencode"]).exits(1).stdout_has("skipped");
     assert_eq!(sandbox.read("../started"), "2\n");
-    assert!(!sandbox.exists("c.txt") && sandbox.read(".mwa/state/undone/feature-2.patch").contains("+half"));
+    assert!(!sandbox.exists("c.txt") && sandbox.read(".git/mwa/undone/feature-2.patch").contains("+half"));
 
     std::fs::remove_file(sandbox.path("one.txt")).unwrap();
     sandbox.mwa(&["features", "verify"]).exits(1).stdout_has("test -f one.txt");

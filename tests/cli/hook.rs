@@ -133,7 +133,7 @@ fn a_run_that_did_not_end_is_no_evidence() {
 fn an_unknown_tool_passes_but_its_changes_count() {
     let session = Session::new();
     session.delegate("w", PACKET);
-    assert_eq!(session.refusal("w", "mcp__files__write", json!({ "novel": [1] })), None);
+    assert_eq!(session.refusal("w", "NovelTool", json!({ "novel": [1] })), None);
     session.0.write("b.txt", "by the tool\n");
     session.attempt("w", 0);
     session.stop("w", REPORT);
@@ -240,7 +240,7 @@ fn nothing_is_granted_unless_the_run_is_unattended() {
 fn damaged_state_stops_the_pair_and_nobody_else() {
     let session = Session::new();
     session.delegate("w", PACKET);
-    session.0.write(".mwa/state/index.json", "{\"version\": 1, \"op");
+    session.0.write(".git/mwa/index.json", "{\"version\": 1, \"op");
 
     let reason = session.refusal("w", "Write", json!({ "file_path": "a.txt" })).unwrap();
     assert!(reason.contains("index.json") && reason.contains("tell the user"), "{reason}");

@@ -42,8 +42,8 @@ fn a_task_is_known_by_its_title_or_by_its_files_and_command() {
 fn a_pass_closes_the_task() {
     let project = Sandbox::with_files();
     project.round("a.txt", CHECK, "echo new > a.txt");
-    let round = project.round("a.txt", CHECK, "");
-    assert_verdict(&round, "PASS", &[], &[]);
+    let round = project.round("a.txt", CHECK, "echo more >> a.txt");
+    assert_verdict(&round, "PASS", &["a.txt"], &[]);
     assert_eq!(round["attempt"], 1);
 }
 
@@ -97,18 +97,20 @@ fn force_ends_an_open_round_and_keeps_its_work_in_the_task() {
 fn a_forgotten_round_does_not_hold_its_files_for_ever() {
     let project = Sandbox::with_files();
     project.start("a.txt", CHECK);
-    project.sh("touch -t 202001010000 .mwa/state/rounds/1.json");
+    project.sh("touch -t 202001010000 .git/mwa/rounds/1.*");
     project.start("a.txt", CHECK).stdout_has("round 2, attempt 1");
 }
 
 #[test]
 fn old_tasks_leave_the_index_and_their_snapshots_go() {
     let project = Sandbox::with_files();
-    for _ in 0..42 {
-        project.round("a.txt", "test -f a.txt", "");
+    for number in 0..42 {
+        project.round(&format!("{number}.txt"), CHECK, &format!("echo secret {number} > {number}.txt"));
+        project.sh(&format!("rm {number}.txt"));
     }
-    assert_eq!(project.path(".mwa/state/snapshots").read_dir().unwrap().count(), 40);
-    project.mwa(&["round", "undo", "1"]).exits(2).stderr_has("too old");
+    let index: serde_json::Value = serde_json::from_str(&project.read(".git/mwa/index.json")).unwrap();
+    assert_eq!(index["tasks"].as_array().unwrap().len(), 40);
+    project.sh("! grep -rx 'secret 0' .git/mwa/objects; grep -rx 'secret 41' .git/mwa/objects");
     assert_eq!(project.mwa(&["round", "list"]).stderr_has("--all").stdout.lines().count(), 20);
     assert_eq!(project.mwa(&["round", "list", "--all"]).stdout.lines().count(), 42);
 }

@@ -17,7 +17,9 @@ fn a_pass_as_text_and_as_json() {
         project.finish(report).exits(0).stdout,
         "mwa verdict: PASS\nround 1, attempt 1 of 3: Change a.txt\nchanged: a.txt\n\
          verify: grep -q new a.txt -> exit 0\n\
-         next: Read the diff and check it. Then APPROVE and commit, or REJECT.\n"
+         no hooks: mwa cannot tell the worker's changes from a person's, and takes all for the worker's\n\
+         diff:\n--- a.txt (+1 -1)\n@@ -1 +1 @@\n-old\n+new\nstage: git add a.txt\n\
+         next: Read the diff. If it does what you asked, APPROVE: stage and commit in one command, and run no check again. If not, REJECT.\n"
     );
     let round = project.mwa(&["round", "show", "--json"]).exits(0).json();
     assert_verdict(&round, "PASS", &["a.txt"], &[]);
@@ -56,9 +58,9 @@ fn a_report_is_not_faulted_for_an_ignored_file_or_an_earlier_attempt() {
     project.start("a.txt, b.txt, .env", CHECK);
     project.sh("echo new > a.txt; echo KEY=1 > .env");
     let verdict = project.finish("STATUS: DONE\nFiles changed: a.txt, .env\n").exits(0);
-    verdict
-        .stdout_has("changed: a.txt, b.txt\n")
-        .stdout_has("exit 0\ndiffers: claimed, but ignored by git, so not audited: .env\nnext");
+    let text =
+        verdict.stdout_has("changed: .env, a.txt, b.txt\n").stdout_has("stage: git add a.txt b.txt\n").stdout;
+    assert!(!text.contains("differs") && !text.contains("KEY"), "{text}");
 }
 
 #[test]
@@ -150,7 +152,7 @@ fn endless_output_is_cut_and_the_limit_comes_from_the_settings() {
     project.start("a.txt", "sh noise.sh");
     let verdict = project.finish(DONE).exits(1).stdout_has("timed out").stdout;
     assert!(verdict.len() < 1000 && !verdict.contains("mwa verdict: PASS"), "{verdict}");
-    assert!(project.read(".mwa/state/rounds/1.json").len() < 10_000);
+    assert!(project.read(".git/mwa/rounds/1.json").len() < 10_000);
 }
 
 #[test]
@@ -159,6 +161,7 @@ fn a_command_gets_no_stdin_and_leaves_no_server_behind() {
     project.write("check.sh", "sleep 300 & echo $! > ../pid; test -z \"$(cat)\"");
     project.write("../report", DONE);
     project.start("a.txt", "sh check.sh");
+    project.write("a.txt", "new\n");
     project.mwa_with_stdin(&["round", "finish", "../report"], "typed ahead").exits(0);
     assert!(!child_lives(&project));
 }
@@ -174,7 +177,7 @@ fn bad_input_is_refused_and_costs_no_attempt() {
         .stderr_has("packet:2: this is not UTF-8");
     project.mwa(&["round", "start", "nowhere"]).exits(2).stderr_has("cannot read nowhere");
     project.try_start("Allowed Files: a.txt").exits(1).stderr_has("Verify Command");
-    project.try_start(&packet("a.txt", "mwa round accept 1")).exits(1).stderr_has("for people only");
+    project.try_start(&packet("a.txt", "mwa round accept 1")).exits(1).stderr_has("no packet can allow it");
     let refusal = project.mwa_with_stdin(&["round", "start", "--json"], packet("a.txt", "true")).exits(1);
     assert!(refusal.json()["refused"].is_string());
     assert!(!project.exists(".mwa"));
@@ -203,16 +206,17 @@ fn without_a_round_no_command_creates_anything() {
 
 #[test]
 fn damaged_state_names_the_file_and_a_way_out_that_works() {
-    for file in ["index.json", "rounds/1.json", "rounds/2.json"] {
+    for file in ["index.json", "rounds/2.json"] {
         let project = Sandbox::with_files();
         project.round("a.txt", CHECK, "echo wrong > a.txt");
         project.start("a.txt", CHECK);
-        let path = format!(".mwa/state/{file}");
+        let path = format!(".git/mwa/{file}");
         project.write(&path, &project.read(&path)[..60]);
         project.finish(DONE).exits(2).stderr_has(&path).stderr_has("move that file away");
         project.sh(&format!("mv {path} ..; echo new > a.txt"));
         if file == "rounds/2.json" {
             project.start("a.txt", CHECK);
+            project.write("a.txt", "new again\n");
         }
         project.finish(DONE).exits(0);
         project.mwa(&["round", "list"]).exits(0);
@@ -220,38 +224,37 @@ fn damaged_state_names_the_file_and_a_way_out_that_works() {
 }
 
 #[test]
-fn lost_snapshots_name_a_way_out_that_works() {
+fn a_round_whose_snapshot_is_lost_does_not_pass() {
     let project = Sandbox::with_files();
-    project.write("draft.txt", "mine");
+    project.round("a.txt", CHECK, "echo wrong > a.txt");
     project.start("a.txt", CHECK);
-    project.sh("rm -r .mwa/state/snapshots; echo new > a.txt");
-    project.finish(DONE).exits(2).stderr_has("snapshots/1 are damaged; move .mwa/state away");
-    project.sh("mv .mwa/state ..");
-    assert_verdict(&project.round("a.txt", CHECK, ""), "PASS", &[], &[]);
+    project.sh("rm -r .git/mwa/objects; echo new > a.txt; echo stray > b.txt");
+    project.finish(DONE).exits(1).stdout_has("UNVERIFIED").stdout_has("snapshot is gone");
+    project.mwa(&["round", "verify"]).exits(1);
 }
 
 #[test]
 fn state_from_a_newer_mwa_is_left_alone() {
     let project = Sandbox::with_files();
     project.start("a.txt", CHECK);
-    project.write(".mwa/state/index.json", r#"{"version": 2}"#);
+    project.write(".git/mwa/index.json", r#"{"version": 3}"#);
     project
         .try_start(&packet("b.txt", CHECK))
         .exits(2)
-        .stderr_has("index.json has format version 2")
+        .stderr_has("index.json has format version 3")
         .stderr_has("upgrade");
-    assert_eq!(project.read(".mwa/state/index.json"), r#"{"version": 2}"#);
+    assert_eq!(project.read(".git/mwa/index.json"), r#"{"version": 3}"#);
 }
 
 #[test]
 fn a_finish_that_was_killed_before_its_last_write_can_be_repeated() {
     let project = Sandbox::with_files();
     project.start("a.txt", CHECK);
-    let index = project.read(".mwa/state/index.json");
+    let index = project.read(".git/mwa/index.json");
     let report = "STATUS: DONE\nASSUMPTIONS:\n- a guess\n";
     project.finish(report).exits(1);
-    project.write(".mwa/state/index.json", index);
-    project.sh("touch .mwa/state/.index.json.mwa-new .mwa/state/snapshots/1/index.lock");
+    project.write(".git/mwa/index.json", index);
+    project.sh("touch .git/mwa/.index.json.mwa-new .git/mwa/objects/incoming");
     project.finish(report).exits(1).stdout_has("(attempt 2)");
     assert_eq!(project.read(".mwa/ledger.md").matches("a guess").count(), 1);
 }

@@ -4,7 +4,7 @@ use crate::support::rounds::{CHECK, DONE, assert_verdict};
 use crate::support::{Outcome, Sandbox, snapshot};
 
 fn undo(project: &Sandbox, id: &str) -> Outcome {
-    project.mwa(&["round", "undo", id]).exits(0)
+    project.mwa(&["round", "undo", id, "--all"]).exits(0)
 }
 
 #[test]
@@ -29,9 +29,9 @@ fn undo_gives_back_the_tree_and_the_patch_gives_back_the_work() {
         let before = tree();
         project.round("a.txt", CHECK, work);
         let after = tree();
-        undo(&project, "1").stdout_has("git apply .mwa/state/undone/round-1.patch");
+        undo(&project, "1").stdout_has("git apply .git/mwa/undone/round-1.patch");
         assert_eq!(tree(), before, "{work}");
-        project.git(&["apply", ".mwa/state/undone/round-1.patch"]);
+        project.git(&["apply", ".git/mwa/undone/round-1.patch"]);
         assert_eq!(tree(), after, "{work}");
     }
 }
@@ -81,29 +81,6 @@ fn a_second_undo_takes_nothing_away() {
 }
 
 #[test]
-fn a_later_edit_is_saved_and_named() {
-    let project = Sandbox::with_files();
-    project.round("a.txt", CHECK, "echo wrong > a.txt");
-    project.write("a.txt", "the user's\n");
-    undo(&project, "1").stdout_has("since the verdict, which the patch holds too: a.txt");
-    assert!(project.read(".mwa/state/undone/round-1.patch").contains("+the user's"));
-}
-
-#[test]
-fn what_cannot_be_put_back_is_named() {
-    let project = Sandbox::with_files();
-    project.sh("printf '.env\\nother\\n' > .gitignore; echo old > .env; touch other");
-    let work = "echo new > .env; echo new > a.txt; git commit -qam Mine; git init -q lib; git -C lib commit -q --allow-empty -m 1";
-    project.round("a.txt, .env", CHECK, work);
-    undo(&project, "1")
-        .stdout_has("Put back a.txt.")
-        .stdout_has("a nested repository, or other files are in its place): lib\n")
-        .stdout_has("Ignored by git, so left as it is, changed or not: .env\n")
-        .stdout_has("A commit");
-    assert!(project.exists("lib/.git"));
-}
-
-#[test]
 fn a_file_that_no_patch_holds_is_never_overwritten() {
     for (work, later, precious) in [
         ("rm b.txt", "mkdir b.txt; echo precious > b.txt/mine", "b.txt/mine"),
@@ -114,19 +91,19 @@ fn a_file_that_no_patch_holds_is_never_overwritten() {
         project.sh("mkdir src; touch src/x draft");
         project.round("a.txt", CHECK, work);
         project.sh(later);
-        let undone = project.mwa(&["round", "undo", "1", "--json"]).exits(0).json();
+        let undone = project.mwa(&["round", "undo", "1", "--all", "--json"]).exits(1).json();
         assert_eq!(undone["kept"].as_array().unwrap().len(), 1, "{undone}");
         assert_eq!(project.read(precious), "precious\n");
     }
 }
 
 #[test]
-fn content_that_git_has_pruned_stops_undo_before_it_changes_anything() {
+fn content_that_git_has_pruned_still_comes_back() {
     let project = Sandbox::with_files();
     project.sh("echo staged > b.txt; git add b.txt");
     project.round("a.txt", CHECK, "echo new > a.txt; echo new > b.txt; git add b.txt; git gc -q --prune=now");
-    project.mwa(&["round", "undo", "1"]).exits(2).stderr_has("nothing was put back");
-    assert_eq!(project.read("a.txt"), "new\n");
+    undo(&project, "1");
+    assert_eq!(["a.txt", "b.txt"].map(|file| project.read(file)), ["old\n", "staged\n"]);
 }
 
 #[test]
@@ -173,8 +150,8 @@ fn undo_saves_what_a_filter_hides_and_keeps_a_file_private() {
     project.round("a.txt, b.txt", CHECK, "echo new | tee -a a.txt >> b.txt");
     let work = project.read("a.txt");
 
-    undo(&project, "1").stdout_has("byte for byte in .mwa/state/undone/round-1.files: a.txt\n");
-    assert_eq!(project.read(".mwa/state/undone/round-1.files/a.txt"), work);
+    undo(&project, "1").stdout_has("byte for byte in .git/mwa/undone/round-1.files: a.txt\n");
+    assert_eq!(project.read(".git/mwa/undone/round-1.files/a.txt"), work);
     assert_eq!(project.sh("ls -l b.txt | cut -c -10").stdout, "-rw-------\n");
 }
 

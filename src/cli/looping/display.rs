@@ -61,7 +61,7 @@ impl Display {
                 let (name, words) = &*self.context.borrow();
                 self.show(format!("{name}, attempt {}/{RUNGS}: {words}", round.attempt));
                 let Some(judgement) = round.judgement() else { return };
-                format!("  {} {}", judgement.verdict, round.heading())
+                format!("  {} {}", judgement.ground.verdict(), round.heading())
             }
             Event::Verifying => return drop(self.show("rerunning the recorded commands".into())),
             Event::Regressed(regression) => {
