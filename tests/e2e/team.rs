@@ -13,6 +13,8 @@ scenarios!(
 
 fn clone_the_teams_pair(lab: &mut Lab) {
     lab.add_workspace();
+    // tests/cli shows that the commit passes it.
+    lab.sh("rm .git/hooks/pre-commit");
     lab.sh(&blocks("sh")[0].replace("provider/", "lab/"));
     lab.become_clone();
 }
@@ -34,7 +36,7 @@ fn a_teammate_works_in_a_package_on_their_own_model(mut lab: Lab) {
         read(path.to_str().unwrap()),
         change("443"),
         shell("pnpm test"),
-        shell("pnpm -w run lint"),
+        shell("(cd ../.. && pnpm -w run lint)"),
         say("STATUS: DONE\nFiles changed: port.mjs\nVerify: pnpm test -> exit 0"),
     ]);
     let reviewer = lab.worker([shell("echo wrong > port.mjs"), say("It is: port.mjs:1")]);
