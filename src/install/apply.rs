@@ -91,7 +91,8 @@ fn steps(plan: &Plan) -> Vec<Step<'_>> {
         }
     }
     let ignore_file = plan.destination.backup_ignore_file();
-    if !ignore_file.exists() && !(backups.is_empty() && plan.destination.backups().is_empty()) {
+    let has_backups = !backups.is_empty() || !plan.destination.backups().is_empty();
+    if has_backups && !ignore_file.exists() {
         backups.insert(0, Step::private(ignore_file, b"*\n"));
     }
     let record = plan.record.iter().filter(|record| record.writes()).map(Step::of);
