@@ -37,7 +37,7 @@ function ask(directory, event) {
   });
 }
 
-// What both versions share. `harness` reads a session's parent and past agents, and prompts a worker.
+// What both versions share. `harness` reads sessions and permission rules, and prompts a worker.
 function bridge(directory, harness) {
   // OpenCode loads a user's copy and a project's. The project's comes first for the roles that it has.
   const copies = (globalThis[ATTACHED] ??= new Map());
@@ -73,7 +73,8 @@ function bridge(directory, harness) {
   };
 
   const tell = async (who, event, details) => {
-    const answer = await ask(directory, { version: harness.version, event, ...who, ...details });
+    const rules = await harness.rules(who.agent);
+    const answer = await ask(directory, { version: harness.version, event, ...who, ...details, rules });
     if (answer.refuse) throw new Error(answer.refuse);
     return answer;
   };
@@ -98,8 +99,7 @@ function bridge(directory, harness) {
       const who = await identify(session, agent);
       if (!who) return;
       const isWorker = kindOf(agent) === "worker";
-      const rules = SHELL.test(tool) ? await harness.rules(agent) : undefined;
-      const { approve, context, remove = [] } = await tell(who, "before", { tool, call, args, rules });
+      const { approve, context, remove = [] } = await tell(who, "before", { tool, call, args });
       for (const key of remove) delete args[key];
       const hasEnd = SHELL.test(tool) || DELEGATION.test(tool) || (isWorker && !SEARCH.test(tool));
       const role = args.subagent_type;
@@ -167,7 +167,11 @@ async function server({ client, directory }) {
 
     "chat.message": async ({ sessionID, agent }, { message, parts }) => {
       // `opencode run --continue` names no agent, and would go on as the default one.
-      if (!agent) message.agent = (await guard.managerOf(sessionID)) ?? message.agent;
+      const manager = !agent && (await guard.managerOf(sessionID));
+      if (manager) {
+        message.agent = manager;
+        message.model.variant ??= settings.agent[manager].variant;
+      }
       const first = agents.get(sessionID) !== message.agent;
       agents.set(sessionID, message.agent);
       for (const part of parts) if (part.type === "subtask") typed.add(part.prompt);

@@ -76,6 +76,13 @@ fn merged_agents_and_wrong_models(lab: Lab) {
     lab.write(".opencode/agents/project-manager.md", "---\npermission:\n  '*': allow\n---\n");
     lab.write("opencode.json", agents.to_string());
 
+    let effort = |role: &str| {
+        if lab.is_opencode2 {
+            format!("`{role}` has no model, so OpenCode 2 ignores its effort")
+        } else {
+            format!("no variant `utmost`, so `{role}`")
+        }
+    };
     finds(
         &lab,
         &[
@@ -84,15 +91,15 @@ fn merged_agents_and_wrong_models(lab: Lab) {
             ("fault", "`worker` has no model of its own"),
             ("fault", "`lab/midle` (the nearest is `lab/middle`)"),
             ("warning", "adds permission.bash"),
-            ("warning", "no variant `utmost`, so `project-manager`"),
-            ("warning", "no variant `utmost`, so `initializer`"),
+            ("warning", &effort("project-manager")),
+            ("warning", &effort("initializer")),
         ],
     );
 }
 
 fn a_dead_plugin_and_broken_yaml(lab: Lab) {
     lab.install_pair(&[]);
-    replace(&lab, &folder(&lab).join("plugins/mwa.js"), "const ATTACHED", "export const ATTACHED");
+    replace(&lab, &folder(&lab).join("plugins/mwa.js"), "const ATTACHED", "const const ATTACHED");
     replace(&lab, &folder(&lab).join("agents/project-manager.md"), "'*': deny", "*: deny");
 
     let report = finds(

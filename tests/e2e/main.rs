@@ -35,6 +35,7 @@ mod hooks;
 mod lab;
 mod ladder;
 mod looping;
+mod opencode;
 mod pair;
 mod permissions;
 mod run;

@@ -131,6 +131,10 @@ fn the_role_the_prompt_and_the_users_flags_arrive(lab: Lab) {
     assert!(manager.first().is_for(lab.cheap));
 
     let (flags, cause): (&[&str], _) = match lab.harness {
+        Harness::OpenCode if lab.is_opencode2 => {
+            lab.write("opencode.json", r#"{"plugins": ["-mwa-user"]}"#);
+            (&[], "did not load the plugin")
+        }
         Harness::OpenCode => (&["--pure"], "leave out --pure"),
         Harness::ClaudeCode => (&["--settings", r#"{"disableAllHooks": true}"#], "is set in --settings"),
         Harness::Codex | Harness::CodexV1 => (&["--disable", "hooks"], "the hooks did not load"),

@@ -1,19 +1,23 @@
 //! The events that the plugin passes on, and the answers that it obeys.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::{OpenCode, deny, permissions};
 use crate::harness::hook::{Hooks, field};
+use crate::harness::install::Installed;
 use crate::round::{Action, Call};
+use crate::rules::deny::DenyRules;
 use crate::rules::report::disarm;
-use crate::rules::settings::Escalation;
 use crate::rules::{Decision, patch};
 use crate::session::{
-    Agent, CallEnd, Clues, Delegation, DelegationEnd, Event, Message, Occasion, Prompt, Recipient, Reply,
-    Transcripts,
+    Agent, Assignment, CallEnd, Clues, Delegation, DelegationEnd, Event, Message, Occasion, Prompt, Provider,
+    Recipient, Reply, Tool, Transcripts,
 };
+use crate::store::Project;
+use crate::sys::worktree::resolve;
 
 #[derive(Serialize)]
 struct Answer {
@@ -40,6 +44,12 @@ impl Hooks for Dialect {
         field(payload, "/directory").into()
     }
 
+    fn deny_rules(&self, payload: &Value, project: &Project) -> Box<dyn DenyRules> {
+        let base =
+            if payload["version"] == 2 { resolve(&self.folder(payload)) } else { project.root().into() };
+        Box::new(deny::Rules { rules: permissions::read(&payload["rules"]), base })
+    }
+
     fn decode<'a>(&self, payload: &'a Value) -> Option<Event<'a>> {
         let get = |pointer| field(payload, pointer);
         let (call, thread) =
@@ -57,7 +67,7 @@ impl Hooks for Dialect {
                 };
                 Occasion::Delegating(Delegation { call, to, message: Message::Plain(get("/args/prompt")) })
             }
-            ("before", _) => Occasion::Calling(tool_call(payload, self.folder(payload))),
+            ("before", _) => tool_call(payload, self.folder(payload)),
             (event, "task" | "subagent") => {
                 let end = match event {
                     "after" if payload["running"] == true => DelegationEnd::Running,
@@ -77,10 +87,9 @@ impl Hooks for Dialect {
             }
             _ => return None,
         };
-        let agent = match get("/host") {
-            "" => Agent::Named { name: get("/agent"), thread: get("/session"), model: None },
-            host => Agent::Manager(Some(host.to_owned())),
-        };
+        // A guest can bear its host's name, as the agent of `/review` does.
+        let name = if get("/host").is_empty() { get("/agent") } else { "" };
+        let agent = Agent::Named { name, thread: get("/session"), model: None };
         Some(Event {
             agent,
             session: get("/session"),
@@ -111,12 +120,16 @@ impl Hooks for Dialect {
             Some(_) => vec!["background", "model"],
             None => Vec::new(),
         };
+        let way_out = payload["host"].as_str().map(|host| {
+            format!("\nThis session is `{host}`'s. The user can switch back to that agent, or start a new session.")
+        });
+        let worker = reply.assignment.as_ref().filter(|_| field(payload, "/event") == "message");
         let answer = Answer {
-            refuse: reply.reason(),
+            refuse: reply.reason().map(|reason| reason + &way_out.unwrap_or_default()),
             approve: reply.decision == Decision::Approve,
             remove,
             context: text,
-            model: reply.assignment.and_then(|worker| worker.escalation).map(model_keys).unwrap_or_default(),
+            model: worker.map(|worker| model_keys(worker, &self.folder(payload))).unwrap_or_default(),
             send_back: reply.send_back,
             output,
         };
@@ -124,9 +137,15 @@ impl Hooks for Dialect {
     }
 }
 
-fn model_keys(escalation: Escalation) -> Map<String, Value> {
-    let (provider, model) = escalation.model.as_deref().and_then(|model| model.split_once('/')).unzip();
-    let keys = [("providerID", provider), ("modelID", model), ("variant", escalation.effort.as_deref())];
+/// Where the worker's model differs from its file's: by the escalation, or else by the person's own settings.
+fn model_keys(worker: &Assignment, folder: &Path) -> Map<String, Value> {
+    let installed = Installed::find(&OpenCode, &Project::around(folder)).ok().flatten();
+    let own = installed.and_then(|installed| installed.local_overrides().ok()?.agents.remove(&worker.role));
+    let (own_model, own_effort) = own.map(|own| (own.model, own.effort)).unwrap_or_default();
+    let stronger = worker.escalation.clone().unwrap_or_default();
+    let (model, effort) = (stronger.model.or(own_model), stronger.effort.or(own_effort));
+    let (provider, model) = model.as_deref().and_then(|model| model.split_once('/')).unzip();
+    let keys = [("providerID", provider), ("modelID", model), ("variant", effort.as_deref())];
     keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.into()))).collect()
 }
 
@@ -135,10 +154,13 @@ fn argument<'a>(payload: &'a Value, names: [&str; 2]) -> &'a str {
     payload["args"][names[usize::from(payload["version"] == 2)]].as_str().unwrap_or_default()
 }
 
-fn tool_call(payload: &Value, mut cwd: PathBuf) -> Call {
+fn tool_call(payload: &Value, mut cwd: PathBuf) -> Occasion<'_> {
     let file = argument(payload, ["filePath", "path"]);
     let argument = |name: &str| payload["args"][name].as_str().unwrap_or_default();
+    let call = field(payload, "/call");
     let action = match field(payload, "/tool") {
+        // OpenCode's plan mode is an agent, whose own rules let it write nothing else.
+        "edit" | "write" if payload["agent"] == "plan" && is_plan(&cwd.join(file)) => Action::Harmless,
         "edit" | "multiedit" | "write" => Action::write(file),
         "apply_patch" | "patch" => Action::Edit(patch::targets(argument("patchText"))),
         "bash" | "shell" => {
@@ -148,9 +170,20 @@ fn tool_call(payload: &Value, mut cwd: PathBuf) -> Call {
         "grep" | "glob" | "list" => Action::Search(argument("path").to_owned()),
         "read" | "invalid" | "todowrite" | "todoread" | "skill" | "question" | "lsp" | "webfetch"
         | "websearch" => Action::Harmless,
-        _ => Action::Unknown,
+        name => {
+            // An MCP tool is `<server>_<tool>`, as are OpenCode 2's `opencode_*`. Its `execute` calls any of them.
+            let provider =
+                if name.contains('_') || name == "execute" { Provider::McpServer } else { Provider::Harness };
+            return Occasion::CallingTool(Tool { call, name, arguments: &payload["args"], provider });
+        }
     };
-    Call { id: field(payload, "/call").to_owned(), cwd, action }
+    Occasion::Calling(Call { id: call.to_owned(), cwd, action })
+}
+
+fn is_plan(file: &Path) -> bool {
+    let file = resolve(file);
+    file.parent()
+        .is_some_and(|folder| [".opencode/plan", ".opencode/plans"].iter().any(|it| folder.ends_with(it)))
 }
 
 fn report_in(output: &str) -> &str {
@@ -173,6 +206,10 @@ fn ended_worker(notice: &Value) -> Option<(&str, &str)> {
 struct Messages<'a>(&'a Value);
 
 impl Transcripts for Messages<'_> {
+    fn host(&self) -> Option<String> {
+        self.0["host"].as_str().map(String::from)
+    }
+
     fn clues(&self, _: usize) -> Option<Clues> {
         let text = field(self.0, "/text");
         let packet = text.strip_prefix("You are a subagent spawned by another session.\n").unwrap_or(text);

@@ -1,5 +1,6 @@
 //! OpenCode: agent files, and a plugin that passes every event to `mwa hook`.
 
+mod deny;
 mod files;
 mod hook;
 mod launch;

@@ -57,6 +57,9 @@ fn link_programs(sandbox: &mut Sandbox) {
     for (name, file) in ["node", "npm"].into_iter().zip(NODE.lines()) {
         symlink(file, bin.join(name)).unwrap();
     }
+    // OpenCode would download ripgrep for its searches and skills. Codex's package brings one.
+    let mut files = walkdir::WalkDir::new(pinned("@openai")).into_iter().map(Result::unwrap);
+    symlink(files.find(|file| file.file_name() == "rg").unwrap().path(), bin.join("rg")).unwrap();
     sandbox.prepend_path(&bin);
     // Plain Codex runs commands in a login shell, where the system's profile replaces the PATH.
     sandbox
