@@ -101,6 +101,8 @@ function bridge(directory, harness) {
       const isWorker = kindOf(agent) === "worker";
       const { approve, context, remove = [] } = await tell(who, "before", { tool, call, args });
       for (const key of remove) delete args[key];
+      // A command in the background has no exit code.
+      if (isWorker && SHELL.test(tool)) delete args.background;
       const hasEnd = SHELL.test(tool) || DELEGATION.test(tool) || (isWorker && !SEARCH.test(tool));
       const role = args.subagent_type;
       calls.set(call, { who, tool, role, approve, hasEnd, note: DELEGATION.test(tool) ? undefined : context });
@@ -129,6 +131,8 @@ function bridge(directory, harness) {
 }
 
 const textOf = (parts) => parts.filter((part) => part.type === "text" && !part.synthetic);
+const partsOf = (content) => (content && typeof content === "string" ? [{ type: "text", text: content }] : content || []);
+const joined = (parts) => textOf(parts).reduce((text, part) => (text ? `${text}\n${part.text}` : part.text), "");
 
 async function server({ client, directory }) {
   const [agents, prompts, typed] = [new Map(), new Map(), new Set()];
@@ -230,8 +234,7 @@ async function setup(ctx) {
   const reportOf = async (sessionID) => {
     await ctx.session.wait({ sessionID });
     const last = (await history(sessionID)).findLast((entry) => entry.type === "assistant");
-    const report = textOf(last?.content ?? []).map((part) => part.text);
-    return `<subagent sessionID="${sessionID}" state="completed">\n${report.join("")}\n</subagent>`;
+    return `<subagent sessionID="${sessionID}" state="completed">\n${joined(last?.content ?? [])}\n</subagent>`;
   };
   const guard = bridge(ctx.location.directory, {
     version: 2,
@@ -302,11 +305,9 @@ async function setup(ctx) {
         .then(finish)
         .then(deliver, (error) => deliver(error.message));
     }
-    const parts = typeof result.content === "string" ? [{ type: "text", text: result.content }] : (result.content ?? []);
-    const text = tool === "shell" && exit !== undefined ? result.output.output : textOf(parts).map((it) => it.text).join("\n");
+    const text = tool === "shell" && exit !== undefined ? result.output.output : joined(partsOf(result.content));
     const { output, note } = await guard.after(id, { output: text, exit, worker, running: status === "running" });
-    const content = [...(output ? [{ type: "text", text: output }] : parts), ...(note ? [{ type: "text", text: note }] : [])];
-    if (output || note) event.result = { ...result, content };
+    if (output || note) event.result = { ...result, content: [output ?? result.content, note].flatMap(partsOf) };
   });
 
   await ctx.permission.hook("evaluate", (event) => {

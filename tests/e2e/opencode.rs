@@ -22,7 +22,7 @@ scenarios!(
     two_pairs_with_other_names_are_both_guarded,
     a_teammate_without_mwa_is_told_how_to_get_it,
 );
-scenarios!([opencode1]: a_typed_command_runs_under_the_managers_rules);
+scenarios!([opencode1]: a_typed_command_runs_under_the_managers_rules, a_worker_sent_to_the_background_goes_on);
 scenarios!([opencode2]: a_released_install_guards_nothing_until_it_is_updated, an_unknown_effort_is_a_fault);
 
 const STOCK_PROMPTS: [&str; 2] = ["You are opencode", "You are an AI agent running in OpenCode"];
@@ -186,6 +186,30 @@ fn a_typed_command_runs_under_the_managers_rules(lab: Lab) {
     assert_eq!(lab.git(&["log", "-1", "--format=%s"]), "Add the project");
 }
 
+fn a_worker_sent_to_the_background_goes_on(mut lab: Lab) {
+    lab.set_env("OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS", "1");
+    lab.install_pair(&[]);
+    // Stands for the user's key press, at the worker's first read.
+    let key_press = r#"export const KeyPress = async ({ client }) => ({
+      "tool.execute.before": async ({ tool, sessionID: id }) => {
+        const parent = (await client.session.get({ path: { id } })).data.parentID;
+        if (tool === "read") await client._client.post({ url: `/experimental/session/${parent}/background` });
+      },
+    });"#;
+    lab.write(lab.home.join(".config/opencode/plugins/key-press.js"), key_press);
+    // A headless run ends with the manager's turn, so the manager keeps busy until the verdict comes.
+    let busy =
+        computed(|request| if request.news.concat().contains(PASS) { say("Done") } else { shell("sleep 1") });
+    let manager = lab.manager([delegate(PACKET)].into_iter().chain(vec![busy; 100]));
+    lab.worker([read("a.txt")].into_iter().chain(attempt("good")));
+
+    lab.run_manager();
+
+    manager.was_told(0, &["state=\"running\""]);
+    assert_eq!(manager.heard().matches(PASS).count(), 1);
+    assert_eq!(lab.verdicts(), ["1 PASS"]);
+}
+
 fn a_denied_command_does_not_run_by_way_of_mwa(lab: Lab) {
     let remote = lab.root.join("remote.git");
     let remote = remote.to_str().unwrap();
@@ -229,15 +253,15 @@ fn a_teammate_works_in_a_package_with_their_own_models(lab: Lab) {
 
     worker.was_told(0, &["old"]);
     manager.was_told(0, &[PASS]);
-    assert!(!manager.after(0).contains("differs:"));
     assert_eq!(lab.git(&["diff", "--name-only", "--", ".", ":!.mwa"]), "a.txt\npackages/url/own.txt");
     for (thread, model, effort) in
-        [(manager, "middle", "low"), (worker, "gpt-5-mini", "medium"), (second, "gpt-5-mini", "medium")]
+        [(&manager, "middle", "low"), (&worker, "gpt-5-mini", "medium"), (&second, "gpt-5-mini", "medium")]
     {
         for request in thread.requests() {
             assert_eq!((request.model.as_str(), request.effort.as_deref()), (model, Some(effort)));
         }
     }
+    assert!(!manager.after(0).contains("differs:"));
 }
 
 fn two_pairs_with_other_names_are_both_guarded(lab: Lab) {
