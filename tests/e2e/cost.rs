@@ -137,7 +137,7 @@ fn forks_and_ordinary_sessions_add_nothing(lab: Lab) {
 fn a_model_without_a_price_is_not_free(lab: Lab) {
     let model = if lab.harness == Harness::OpenCode { "lab/homemade" } else { "homemade" };
     if lab.harness == Harness::OpenCode {
-        lab.write("opencode.json", r#"{"provider": {"lab": {"models": {"homemade": {}, "strong": {"cost": {"input": 10, "output": 70}}}}}}"#);
+        lab.write("opencode.json", r#"{"provider": {"lab": {"models": {"homemade": {}, "strong": {"cost": {"input": 10, "cache_read": 1, "output": 70}}}}}}"#);
     }
     lab.install_pair(&[]);
     lab.mwa(&["install", lab.name, "--worker-model", model]).exits(0);

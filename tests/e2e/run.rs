@@ -105,8 +105,10 @@ fn approvals_come_before_opencodes_own_rejection(lab: Lab) {
     let looks = together((1..=8).map(|number| shell(&format!("git log -{number}"))));
     lab.manager((0..12).map(commit).chain([looks, commit(12), say("Done")]));
 
-    run(&lab, &["Go", "--unattended"]).exits(0).stderr_has("auto-rejecting");
+    let outcome = run(&lab, &["Go", "--unattended"]).exits(0);
 
+    // OpenCode 2 asks the plugin first, so there is no race to lose.
+    assert_eq!(outcome.stderr.contains("auto-rejecting"), !lab.is_opencode2, "{outcome}");
     assert_eq!(lab.git(&["log", "-1", "--format=%s"]), "12");
 }
 

@@ -1,4 +1,4 @@
-// mwa:sum 88d0cfcf9642f497-6530913558d11bad (generated; sources: `mwa init`)
+// mwa:sum 1ce1fe62f8c4a037-a523d9757c103dea (generated; sources: `mwa init`)
 // biome-ignore-all format: from mwa
 // biome-ignore-all lint: from mwa
 // biome-ignore-all assist: from mwa
@@ -51,7 +51,7 @@ function ask(directory, event) {
   });
 }
 
-// What both versions share. `harness` reads a session's parent and past agents, and prompts a worker.
+// What both versions share. `harness` reads sessions and permission rules, and prompts a worker.
 // prettier-ignore
 function bridge(directory, harness) {
   // OpenCode loads a user's copy and a project's. The project's comes first for the roles that it has.
@@ -88,7 +88,8 @@ function bridge(directory, harness) {
   };
 
   const tell = async (who, event, details) => {
-    const answer = await ask(directory, { version: harness.version, event, ...who, ...details });
+    const rules = await harness.rules(who.agent);
+    const answer = await ask(directory, { version: harness.version, event, ...who, ...details, rules });
     if (answer.refuse) throw new Error(answer.refuse);
     return answer;
   };
@@ -113,9 +114,10 @@ function bridge(directory, harness) {
       const who = await identify(session, agent);
       if (!who) return;
       const isWorker = kindOf(agent) === "worker";
-      const rules = SHELL.test(tool) ? await harness.rules(agent) : undefined;
-      const { approve, context, remove = [] } = await tell(who, "before", { tool, call, args, rules });
+      const { approve, context, remove = [] } = await tell(who, "before", { tool, call, args });
       for (const key of remove) delete args[key];
+      // A command in the background has no exit code.
+      if (isWorker && SHELL.test(tool)) delete args.background;
       const hasEnd = SHELL.test(tool) || DELEGATION.test(tool) || (isWorker && !SEARCH.test(tool));
       const role = args.subagent_type;
       calls.set(call, { who, tool, role, approve, hasEnd, note: DELEGATION.test(tool) ? undefined : context });
@@ -145,6 +147,10 @@ function bridge(directory, harness) {
 
 // prettier-ignore
 const textOf = (parts) => parts.filter((part) => part.type === "text" && !part.synthetic);
+// prettier-ignore
+const partsOf = (content) => (content && typeof content === "string" ? [{ type: "text", text: content }] : content || []);
+// prettier-ignore
+const joined = (parts) => textOf(parts).reduce((text, part) => (text ? `${text}\n${part.text}` : part.text), "");
 
 // prettier-ignore
 async function server({ client, directory }) {
@@ -184,7 +190,11 @@ async function server({ client, directory }) {
 
     "chat.message": async ({ sessionID, agent }, { message, parts }) => {
       // `opencode run --continue` names no agent, and would go on as the default one.
-      if (!agent) message.agent = (await guard.managerOf(sessionID)) ?? message.agent;
+      const manager = !agent && (await guard.managerOf(sessionID));
+      if (manager) {
+        message.agent = manager;
+        message.model.variant ??= settings.agent[manager].variant;
+      }
       const first = agents.get(sessionID) !== message.agent;
       agents.set(sessionID, message.agent);
       for (const part of parts) if (part.type === "subtask") typed.add(part.prompt);
@@ -244,8 +254,7 @@ async function setup(ctx) {
   const reportOf = async (sessionID) => {
     await ctx.session.wait({ sessionID });
     const last = (await history(sessionID)).findLast((entry) => entry.type === "assistant");
-    const report = textOf(last?.content ?? []).map((part) => part.text);
-    return `<subagent sessionID="${sessionID}" state="completed">\n${report.join("")}\n</subagent>`;
+    return `<subagent sessionID="${sessionID}" state="completed">\n${joined(last?.content ?? [])}\n</subagent>`;
   };
   const guard = bridge(ctx.location.directory, {
     version: 2,
@@ -316,11 +325,9 @@ async function setup(ctx) {
         .then(finish)
         .then(deliver, (error) => deliver(error.message));
     }
-    const parts = typeof result.content === "string" ? [{ type: "text", text: result.content }] : (result.content ?? []);
-    const text = tool === "shell" && exit !== undefined ? result.output.output : textOf(parts).map((it) => it.text).join("\n");
+    const text = tool === "shell" && exit !== undefined ? result.output.output : joined(partsOf(result.content));
     const { output, note } = await guard.after(id, { output: text, exit, worker, running: status === "running" });
-    const content = [...(output ? [{ type: "text", text: output }] : parts), ...(note ? [{ type: "text", text: note }] : [])];
-    if (output || note) event.result = { ...result, content };
+    if (output || note) event.result = { ...result, content: [output ?? result.content, note].flatMap(partsOf) };
   });
 
   await ctx.permission.hook("evaluate", (event) => {

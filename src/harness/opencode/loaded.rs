@@ -13,7 +13,7 @@ use crate::harness::doctor::Probe;
 use crate::harness::launch::Launch;
 
 /// OpenCode 2 gives its plugins five seconds to start, which a busy machine can miss.
-const TRIES: usize = 4;
+const TRIES: usize = 10;
 
 #[derive(Default)]
 pub struct Agent {
