@@ -23,6 +23,10 @@ use crate::sys::text::{nearest, one_line};
 /// A harness answers within seconds. This only ends a hang.
 const PROBE_LIMIT: Duration = Duration::from_secs(60);
 
+/// For the notes of a guarded install.
+pub const MCP_WRITES: &str =
+    "Not enforced: writes by MCP tools. mwa can only guess them, from a tool's name and arguments.";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -94,6 +98,11 @@ pub fn examine(harness: &'static dyn Harness, project: &Project) -> Result<Repor
     let is_whole = lost.is_empty();
     report.findings = [lost, changed_files(&installed)].concat();
     report.findings.extend(unknown_by_name(&installed));
+    report.findings.extend(outdated_sources(&installed));
+    if let Err(error) = installed.settings() {
+        report.findings.push(Finding::fault(format!("{error:#}"), "fix that file"));
+        return Ok(report);
+    }
     report.findings.extend(unread_section(harness, project)?);
 
     match harness.program().map(launch::locate) {
@@ -146,6 +155,13 @@ pub(super) fn changed_files(installed: &Installed) -> Vec<Finding> {
     let stale = (!stale.is_empty() && lost_files(installed).is_empty())
         .then(|| Finding::fault(format!("the install is out of date: {}", stale.join(", ")), &fix));
     edited.chain(stale).collect()
+}
+
+/// Sources that cannot be read are a fault of their own.
+fn outdated_sources(installed: &Installed) -> Vec<Finding> {
+    let lines = installed.outdated_sources().unwrap_or_default();
+    let parts = lines.iter().map(|line| line.rsplit_once(". ").unwrap_or((line, "")));
+    parts.map(|(problem, fix)| Finding::warning(problem, fix)).collect()
 }
 
 /// The agents call `mwa` by name, and so do a project's hooks.
@@ -203,6 +219,12 @@ fn ask_version(launch: &Launch, version: &mut Option<String>) -> Result<Option<F
             return Some(Finding::fault(format!("in {name}, {fault}"), fix));
         }
         let shown = tested.map(|number| number.to_string()).join(".");
+        if found > tested {
+            return Some(Finding::warning(
+                format!("{name} is newer than {shown}, which mwa is tested with"),
+                "if a worker's report comes with no verdict, the guard is off: upgrade mwa",
+            ));
+        }
         (found < tested)
             .then(|| Finding::warning(format!("{name} is older than {shown}, which mwa is tested with"), fix))
     }))

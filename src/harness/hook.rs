@@ -15,6 +15,11 @@ pub const LOOP: &str = "MWA_LOOP";
 /// Names a file that any hook creates, as proof that the harness loaded the hooks and reached mwa.
 pub const PROBE: &str = "MWA_PROBE";
 
+/// Whether nobody is there to answer a rule that says to ask.
+pub fn is_unattended() -> bool {
+    std::env::var_os(UNATTENDED).is_some_and(|value| value == "1")
+}
+
 pub trait Hooks: Sync {
     fn capabilities(&self) -> Capabilities {
         Capabilities::default()

@@ -1,8 +1,10 @@
 //! Starting a harness as the manager: what is checked once, and the command for each context.
 
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -10,8 +12,9 @@ use super::Harness;
 use super::doctor::{self, Finding, Versions};
 use super::hook::UNATTENDED;
 use super::install::{self, Installed};
-use super::setup::{BINARY_BY_NAME, DEFAULT_MANAGER, default_manager};
-use crate::rules::settings::{Agent, Kind};
+use super::setup::BINARY_BY_NAME;
+use crate::install::section;
+use crate::rules::settings::{Agent, DEFAULT_MANAGER, Kind};
 use crate::store::Project;
 use crate::sys::program;
 use crate::sys::text::{nearest, one_line};
@@ -65,6 +68,8 @@ pub struct Launch {
     pub unattended: bool,
     pub args: Passed,
     pub(super) program: &'static dyn Program,
+    /// Every agent that the program listed in the preflight, mwa's or not.
+    pub(super) listed_agents: OnceLock<Vec<String>>,
     file: PathBuf,
 }
 
@@ -89,7 +94,17 @@ impl Launch {
         if let Some((flags, instead)) = program.barred_flags().iter().find(|(flags, _)| args.has(flags)) {
             bail!("{} cannot be passed on to `{}`; {instead}", flags[0], program.file_name());
         }
-        Ok(Self { harness, project: project.clone(), installed, unattended, args, program, file })
+        let listed_agents = OnceLock::new();
+        Ok(Self {
+            harness,
+            project: project.clone(),
+            installed,
+            unattended,
+            args,
+            program,
+            listed_agents,
+            file,
+        })
     }
 
     /// The installed manager of this name, or without one the usual manager.
@@ -97,7 +112,7 @@ impl Launch {
         let managers: Vec<&str> = self.agents(Kind::Manager).map(|(name, _)| name).collect();
         let found = match name {
             Some(name) => managers.iter().copied().find(|manager| manager.eq_ignore_ascii_case(name.trim())),
-            None => default_manager(&self.installed.record.settings).map(|(name, _)| name.as_str()),
+            None => self.installed.record.settings.default_manager().map(|(name, _)| name.as_str()),
         };
         found.with_context(|| {
             let name = one_line(name.unwrap_or(DEFAULT_MANAGER), 80);
@@ -115,6 +130,8 @@ impl Launch {
 
     /// What to tell the user before `role` starts. It must not start if any of it is a fault.
     pub fn preflight(&self, role: &str) -> Result<Vec<Finding>> {
+        // A mistake in the person's own models would otherwise stop the first hook.
+        self.installed.settings()?;
         let mut findings = doctor::lost_files(&self.installed);
         if findings.is_empty() {
             findings.extend(doctor::changed_files(&self.installed).into_iter().map(Finding::softened));
@@ -168,6 +185,14 @@ impl Launch {
             .take_while(|folder| folder.starts_with(self.project.root()))
             .map(PathBuf::from)
             .collect()
+    }
+
+    /// The project's AGENTS.md, and the bytes of it that are mwa's section, which is not for mwa's own agents.
+    pub(super) fn section(&self) -> Option<(PathBuf, Vec<u8>, Range<usize>)> {
+        let path = self.project.root().join("AGENTS.md");
+        let bytes = std::fs::read(&path).ok()?;
+        let section = section::find(&bytes).ok()??.outer;
+        Some((path, bytes, section))
     }
 
     pub(super) fn agents(&self, kind: Kind) -> impl Iterator<Item = (&str, &Agent)> {
@@ -225,6 +250,30 @@ impl Passed {
         self.occurrences(flags).filter_map(value).collect()
     }
 
+    /// The values of an option that takes every word up to the next flag.
+    pub fn lists(&self, flags: &[&str]) -> Vec<&str> {
+        let list = |(index, attached)| {
+            let following = self.0.iter().skip(index + 1).map(String::as_str);
+            match attached {
+                Some(value) => vec![value],
+                None => following.take_while(|word| !word.starts_with('-')).collect(),
+            }
+        };
+        self.occurrences(flags).flat_map(list).collect()
+    }
+
+    /// The arguments but for these options and their values.
+    pub fn without(&self, options: &[&str]) -> Vec<&str> {
+        let places = |(index, attached): (usize, Option<_>)| index..=index + usize::from(attached.is_none());
+        let dropped: Vec<usize> = self.occurrences(options).flat_map(places).collect();
+        self.0
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !dropped.contains(index))
+            .map(|(_, word)| &**word)
+            .collect()
+    }
+
     /// These switches and options as the user gave them, for a probe that they would change.
     pub fn only(&self, switches: &[&str], options: &[&str]) -> Vec<String> {
         let switches = self.occurrences(switches).map(|(index, _)| self.0[index].clone());
@@ -262,5 +311,6 @@ mod tests {
             ["--pure", "--model", "b", "--model", "c"]
         );
         assert!(!passed.has(&["--mode"]));
+        assert_eq!(passed.without(&["--model", "-m"]), ["--models", "e", "--pure", "--", "--model", "f"]);
     }
 }

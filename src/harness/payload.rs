@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::hook::field;
 use crate::round::{Action, Call};
 use crate::session::{Occasion, Provider, Reply, Tool};
+use crate::sys::text::shell_quote;
 
 #[derive(Clone, Copy)]
 pub struct Payload<'a>(pub &'a Value);
@@ -68,6 +69,14 @@ impl<'a> Payload<'a> {
             ("permissionDecisionReason", Some(reason.into())),
         ])
     }
+}
+
+/// The shell line of a hook that can refuse a call. A harness's own words for a missing program name no fix.
+pub fn command_or_refusal(binary: &str, harness: &str) -> String {
+    let binary = shell_quote(binary);
+    format!(
+        "command -v {binary} >/dev/null && exec {binary} hook {harness}; echo This agent needs mwa, which is missing. Install mwa as its README says, or use another agent. >&2; exit 2"
+    )
 }
 
 /// The answer to an agent that wants to stop.

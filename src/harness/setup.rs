@@ -10,20 +10,14 @@ use serde_json::{Value, json};
 use super::Harness;
 use crate::install::Artifact;
 use crate::rules::settings::{Agent, Escalation, Kind, Settings};
+pub use crate::rules::settings::{DEFAULT_MANAGER, INITIALIZER, role_of};
 use crate::source::config::{Choices, RoleOptions, given};
 use crate::source::{Audience, Source, yaml};
 use crate::sys::text::one_line;
 
-/// The manager that starts unless another is named.
-pub const DEFAULT_MANAGER: &str = "project-manager";
-/// The manager that sets up a long project.
-pub const INITIALIZER: &str = "initializer";
 const DEFAULT_WORKER: &str = "worker";
 /// How files that get committed call mwa.
 pub const BINARY_BY_NAME: &str = "mwa";
-
-/// No role's name has a dot, so an agent with this ending is never a user's.
-const ESCALATED: &str = ".escalated";
 
 /// Sizes of whole files, in bytes. A prompt is paid for on every request.
 pub const SECTION_BUDGET: usize = 5000;
@@ -211,7 +205,7 @@ impl<'a> Setup<'a> {
 
     /// The manager that the user will start.
     pub fn manager(&self) -> Option<(&String, &Agent)> {
-        default_manager(&self.settings)
+        self.settings.default_manager()
     }
 
     /// `mwa run`, or without the guard the harness's own command for a manager.
@@ -260,21 +254,6 @@ impl<'a> Setup<'a> {
 pub fn command(harness: &dyn Harness, level: Level) -> String {
     let flag = if level == Level::Project && harness.has_agents() { " --project" } else { "" };
     format!("mwa install {}{flag}", harness.name())
-}
-
-/// The agent that stands in for a worker on a task's third attempt. Only a hook selects it.
-pub fn escalated(worker: &str) -> String {
-    format!("{worker}{ESCALATED}")
-}
-
-/// The role that an agent plays.
-pub fn role_of(agent: &str) -> &str {
-    agent.strip_suffix(ESCALATED).unwrap_or(agent)
-}
-
-pub fn default_manager(settings: &Settings) -> Option<(&String, &Agent)> {
-    let managers = settings.agents.iter().filter(|(_, agent)| agent.kind == Kind::Manager);
-    managers.min_by_key(|(name, _)| (*name != DEFAULT_MANAGER, *name == INITIALIZER))
 }
 
 /// Why a worker may cost as much as its manager, if one may.

@@ -2,8 +2,9 @@
 
 use super::event::{Delegation, Message, Recipient};
 use super::guard::Guard;
-use super::packet_files;
+use super::marks::Mark;
 use super::reply::{Assignment, Reply};
+use super::{packet_files, worktrees};
 use crate::features::Features;
 use crate::round::Request;
 use crate::round::manager::Manager;
@@ -12,6 +13,7 @@ use crate::store::round::{Origin, Round};
 
 pub fn open(guard: &Guard, manager: &Manager, delegation: &Delegation) -> Guarded<Reply> {
     let (origin, last) = recipient(guard, manager, delegation)?;
+    worktrees::check_delegation(guard, manager.cwd)?;
     let text = match delegation.message {
         Message::Plain(message) => packet_files::with_mentioned(guard, message, last.as_ref())?,
         Message::Encrypted if origin.thread.is_none() && last.is_none() => {
@@ -40,6 +42,11 @@ pub fn open(guard: &Guard, manager: &Manager, delegation: &Delegation) -> Guarde
         Some(round) => round,
         None => Features::open_round(&guard.engine, &Request::delegated(&text, manager.cwd, origin.clone()))?,
     };
+    if guard.capabilities.hides_interrupts
+        && round.origin.as_ref().is_some_and(|it| it.call == delegation.call)
+    {
+        Mark::Foreground.set(&guard.engine.project, round.id)?;
+    }
     let assignment = Assignment {
         replaces_thread: origin.thread.is_none(),
         escalation: round.is_escalated().then(|| guard.engine.settings.escalation.clone()),

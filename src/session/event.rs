@@ -27,6 +27,8 @@ pub enum Agent<'a> {
 pub enum Occasion<'a> {
     /// The agent's context begins.
     Started,
+    /// Its context was replaced by a summary.
+    Compacted,
     Prompted(Prompt<'a>),
     /// It is about to call a tool.
     Calling(Call),

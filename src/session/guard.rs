@@ -28,6 +28,8 @@ pub struct Capabilities {
     pub edits_need_approval: bool,
     /// It says nothing when it turns a delegation down itself.
     pub drops_delegations: bool,
+    /// It says nothing when the person interrupts a worker that the manager is waiting for.
+    pub hides_interrupts: bool,
     /// A manager may write its packets into `.mwa/packets/`.
     pub packet_files: bool,
     pub tools: ToolNames,

@@ -68,6 +68,7 @@ fn can_be_refused(occasion: &Occasion) -> bool {
 fn describe(occasion: &Occasion) -> String {
     match occasion {
         Occasion::Started => "starts".into(),
+        Occasion::Compacted => "is compacted".into(),
         Occasion::Prompted(_) => "is prompted".into(),
         Occasion::Calling(call) | Occasion::AskingPermission(call) => call.action.to_string(),
         Occasion::CallingTool(tool) => format!("calls {}", one_line(tool.name, 80)),

@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::event::{DelegationEnd, Event, Occasion, Prompt};
 use super::guard::{Guard, Supervision};
+use super::marks::Mark;
 use super::reply::{Reply, paragraphs};
-use super::{delegation, outside, packet_files, tools};
+use super::{delegation, outside, packet_files, tools, worktrees};
 use crate::features::brief::Brief;
 use crate::round::Call;
 use crate::round::manager::Manager;
@@ -21,6 +22,7 @@ pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
     let manager = of(guard, role, event);
     Ok(match &event.occasion {
         Occasion::Started => Reply::context(Some(brief(guard)?)),
+        Occasion::Compacted => Reply::default(),
         Occasion::Prompted(prompt) => prompted(guard, &manager, event, prompt)?,
         Occasion::Calling(call) => permit(guard, &manager, call)?,
         Occasion::CallingTool(tool) => permit(guard, &manager, &tools::as_call(guard, tool, &event.cwd))?,
@@ -72,6 +74,7 @@ fn permit(guard: &Guard, manager: &Manager, call: &Call) -> Guarded<Reply> {
         guard.engine.project.ignored_folder(packet_files::FOLDER)?;
         return Ok(Reply::default());
     }
+    worktrees::check_call(guard, call)?;
     if outside::is_written_by(guard, call)? {
         return Ok(Reply::default());
     }
@@ -91,6 +94,7 @@ fn prompted(guard: &Guard, manager: &Manager, event: &Event, prompt: &Prompt) ->
     }
     if prompt.is_from_person {
         guard.engine.sweep()?;
+        found.push(close_interrupted(guard, manager)?);
     }
     // A notice about one worker brings that worker's verdict alone, so that each report has its own.
     if prompt.ended.is_empty() {
@@ -112,6 +116,7 @@ fn delegated(
 ) -> Result<Reply> {
     let is_this = |origin: &Origin| origin.call == call;
     for (origin, round) in manager.open_rounds()?.iter().filter(|(origin, _)| is_this(origin)) {
+        Mark::Foreground.take(&guard.engine.project, round.id);
         guard.engine.note_launch(round.id)?;
         if let (None, Some(thread)) = (&origin.thread, thread) {
             guard.engine.bind(round.id, thread)?;
@@ -144,6 +149,17 @@ fn close_dropped(guard: &Guard, manager: &Manager, current_call: &str) -> Result
         }
     }
     Ok(())
+}
+
+/// A person's message reaches the manager only once the call that it was waiting for has ended.
+fn close_interrupted(guard: &Guard, manager: &Manager) -> Result<Option<String>> {
+    let mut found = Vec::new();
+    for (origin, round) in manager.open_rounds()? {
+        if Mark::Foreground.take(&guard.engine.project, round.id) {
+            found.push(manager.collect(|other| other.call == origin.call, Some(""))?);
+        }
+    }
+    Ok(paragraphs(found))
 }
 
 /// Every verdict that waits, with those of workers that ended with no event.

@@ -6,6 +6,7 @@ mod guard;
 mod guest;
 mod handle;
 mod manager;
+mod marks;
 mod outside;
 mod packet_files;
 mod reply;
@@ -13,6 +14,7 @@ mod reply;
 mod tests;
 mod tools;
 mod worker;
+mod worktrees;
 
 pub use event::{
     Agent, CallEnd, Clues, Delegation, DelegationEnd, Event, Message, NoTranscripts, Occasion, Prompt,

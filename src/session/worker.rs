@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::event::{Agent, Clues, Event, Occasion};
 use super::guard::Guard;
+use super::marks::Mark;
 use super::reply::{Assignment, Reply, paragraphs};
 use super::tools;
 use crate::round::worker::Worker;
@@ -13,6 +14,9 @@ use crate::store::round::{Origin, Round};
 use crate::sys::files::create_folder;
 use crate::sys::text::one_line;
 use crate::sys::worktree::resolve;
+
+/// How far back a worker's own earlier rounds are looked for.
+const RECENT_ROUNDS: u64 = 100;
 
 pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
     let Agent::Named { name, thread, model } = event.agent else { return Ok(Reply::default()) };
@@ -33,9 +37,13 @@ pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
             });
             Reply { context: worker.briefing()?, assignment, ..Reply::default() }
         }
+        Occasion::Compacted => {
+            worker.round.iter().try_for_each(|round| Mark::Compacted.set(&guard.engine.project, round.id))?;
+            Reply::default()
+        }
         // Not every harness has an event at the start of a worker's turn, so its first call brings the briefing too.
         Occasion::Calling(call) => {
-            let context = worker.briefing()?;
+            let context = briefing(guard, &worker)?;
             let decision = Halt::split(permit(guard, &worker, call))?.unwrap_or_else(Decision::Refuse);
             Reply { decision, context, ..Reply::default() }
         }
@@ -43,7 +51,7 @@ pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
         Occasion::CallingTool(tool) => {
             tools::check_granted(guard, role, tool)?;
             worker.permit(&tools::as_call(guard, tool, &event.cwd))?;
-            Reply::context(worker.briefing()?)
+            Reply::context(briefing(guard, &worker)?)
         }
         Occasion::AskingPermission(call) => {
             let decision = match (worker.confirm(call)?, &call.action) {
@@ -60,8 +68,11 @@ pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
         Occasion::Stopping { last_words, .. } => {
             worker.note_exit_codes(event.transcripts.exit_codes())?;
             let send_back = match worker.stop(last_words)? {
-                Some(fault) => paragraphs([Some(fault), worker.briefing()?]),
-                None => None,
+                Some(fault) => paragraphs([Some(fault), briefing(guard, &worker)?]),
+                None => {
+                    worker.round.iter().for_each(|round| Mark::clear_all(&guard.engine.project, round.id));
+                    None
+                }
             };
             Reply { send_back, ..Reply::default() }
         }
@@ -71,6 +82,23 @@ pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
         }
         Occasion::Delegated { .. } | Occasion::Waited => Reply::default(),
     })
+}
+
+/// What the worker has yet to read, or has lost to a summary.
+fn briefing(guard: &Guard, worker: &Worker) -> Result<Option<String>> {
+    let (project, news) = (&guard.engine.project, worker.briefing()?);
+    let Some(round) = worker.round.as_ref().filter(|round| Mark::Compacted.take(project, round.id)) else {
+        return Ok(news);
+    };
+    // A retry's message need not repeat the packet, which then came with an earlier round of this worker.
+    let thread = |round: &Round| round.origin.as_ref().and_then(|origin| origin.thread.clone());
+    let mut texts = vec![Some("From mwa: your packet again, since your context was summarised.".to_owned())];
+    for id in round.id.saturating_sub(RECENT_ROUNDS)..=round.id {
+        let own =
+            Round::find(project, id)?.filter(|it| thread(it) == thread(round) && it.packet == round.packet);
+        texts.push(own.map(|it| it.text.trim().to_owned()).filter(|text| !text.is_empty()));
+    }
+    Ok(paragraphs(texts.into_iter().chain([round.briefing()])))
 }
 
 /// No event pairs a new worker with its packet in time, so the harness's clues must.
@@ -112,9 +140,9 @@ fn check_model(guard: &Guard, role: &str, name: &str, found: Option<&str>) -> Ru
     let stronger = settings.escalation.model.as_deref().filter(|_| role != name);
     match (stronger.or(settings.agents[role].model.as_deref()), found) {
         (Some(own), Some(found)) if own != found => Rule::WorkerModel.refuse(format!(
-            "Do nothing, and answer: STATUS: BLOCKED - the harness ran `{name}` on {}, not on {own}; the user should run `mwa doctor {}`.",
+            "Do nothing, and answer: STATUS: BLOCKED - the harness ran `{name}` on {}, not on {own}; the user should start with `mwa run {harness}`, or run `mwa doctor {harness}`.",
             one_line(found, 80),
-            guard.harness
+            harness = guard.harness
         )),
         _ => Ok(()),
     }

@@ -115,7 +115,7 @@ fn what_codex_saves_in_the_profile_is_no_edit_and_is_kept() {
 
     install(&["--trust-hooks"]).exits(0);
     assert_eq!(saved()[1..], reviewed[1..]);
-    assert!(saved()[0].as_object().unwrap().len() == 8 && !saved()[0].to_string().contains("reviewed"));
+    assert!(saved()[0].as_object().unwrap().len() == 9 && !saved()[0].to_string().contains("reviewed"));
     sandbox.write(profile(&sandbox), sandbox.read(profile(&sandbox)).replace('\n', "\r\n"));
     install(&["--check"]).exits(0);
 

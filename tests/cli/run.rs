@@ -53,8 +53,60 @@ fn an_interactive_prompt_stays_text() {
 fn the_users_effort_replaces_the_installed_one() {
     let sandbox = installed(&["claude-code", "--manager-effort", "high"]);
     let started = |args: &[&str]| sandbox.mwa(&[&["run", "claude-code"], args].concat()).exits(0).stdout;
-    assert_eq!(started(&[]), "[--agent][project-manager][--effort][high]");
-    assert_eq!(started(&["--", "--effort=low"]), "[--agent][project-manager][--effort=low]");
+    assert!(started(&[]).starts_with("[--agent][project-manager][--effort][high]"));
+    let own = started(&["--", "--effort=low"]);
+    assert!(own.ends_with("[--effort=low]") && !own.contains("[--effort]"), "{own}");
+}
+
+#[test]
+fn the_users_agents_and_instructions_join_mwas() {
+    let sandbox = installed(&["claude-code"]);
+    sandbox.write("style.md", "Be brief.");
+    let flags = ["--agents", r#"{"mine":{"prompt":"Hi"}}"#, "--append-system-prompt-file=style.md"];
+    let started = sandbox.mwa(&[&["run", "claude-code", "--"], &flags[..]].concat()).exits(0).stdout;
+    assert!(started.contains(r#"[--agents][{"mine":{"prompt":"Hi"},"project-manager":{"#), "{started}");
+    assert!(started.ends_with("\n\nBe brief.][--system-prompt-snapshot][off]"), "{started}");
+
+    sandbox.mwa(&["install", "codex"]).exits(0);
+    let started =
+        sandbox.mwa(&["run", "codex", "--", "-c", "developer_instructions=Be brief."]).exits(0).stdout;
+    let (_, last) = started.rsplit_once("[--config]").unwrap();
+    assert!(last.contains("Be brief.") && last.contains("spawn_agent"), "{last}");
+}
+
+#[test]
+fn a_flag_that_turns_delegation_off_stops_the_run() {
+    let sandbox = installed(&["claude-code"]);
+    sandbox.mwa(&["install", "codex"]).exits(0);
+    for flags in [
+        &["claude-code", "--", "--disallowed-tools", "Edit", "Task(worker)"][..],
+        &["claude-code", "--", "--tools=Read,Bash"],
+        &["codex", "--", "-c", "agents.enabled=false"],
+    ] {
+        sandbox.mwa(&[&["run"], flags].concat()).exits(1).stderr_has("the manager cannot delegate");
+    }
+    sandbox.mwa(&["run", "claude-code", "--", "--disallowedTools", "Agent(Explore)"]).exits(0);
+}
+
+#[test]
+fn a_teammate_without_mwa_is_told_how_to_get_it() {
+    let sandbox = installed(&["claude-code", "--project"]);
+    let file = sandbox.read(".claude/agents/worker.md");
+    let front_matter: serde_json::Value = serde_yaml::from_str(file.split_once("\n---").unwrap().0).unwrap();
+    let line = front_matter["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap();
+    run(&mut sandbox.command("sh", &["-c", line])).exits(2).stderr_has("Install mwa");
+}
+
+#[test]
+fn a_read_only_role_has_no_edit_tool() {
+    let sandbox = with_stand_ins();
+    sandbox.mwa(&["init"]).exits(0);
+    sandbox.write(
+        ".mwa/roles/reviewer.md",
+        "---\ndescription: Reviews\nkind: worker\nread_only: true\n---\nReview.\n",
+    );
+    sandbox.mwa(&["install", "claude-code", "--project"]).exits(0);
+    assert!(sandbox.read(".claude/agents/reviewer.md").contains("\ntools: Read, Bash\n"));
 }
 
 #[test]
@@ -78,7 +130,7 @@ fn only_what_was_asked_for_is_in_the_environment() {
     sandbox.set_env("THEN", "echo; env | grep -e ^MWA_ -e ^CLAUDE | sort");
     let variables = |args: &[&str]| {
         let outcome = sandbox.mwa(&[&["run", "claude-code"], args].concat()).exits(0);
-        outcome.stdout.lines().skip(1).collect::<Vec<_>>().join(" ")
+        outcome.stdout.rsplit("]\n").next().unwrap().lines().collect::<Vec<_>>().join(" ")
     };
     assert_eq!(variables(&[]), "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1");
     assert_eq!(variables(&["--unattended"]), "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1 MWA_UNATTENDED=1");
@@ -105,6 +157,9 @@ fn what_is_missing_or_mistyped_gets_its_fix() {
         (&["claude-code", "--continue"], "go after `--`"),
         (&["claude-code", " "], "the prompt is empty"),
         (&["claude-code", "--", "--agent=other"], "choose the manager with --role"),
+        (&["claude-code", "--", "--background"], "has not checked the guard"),
+        (&["claude-code", "--", "--cloud"], "has not checked the guard"),
+        (&["claude-code", "--", "--desktop"], "has not checked the guard"),
     ] {
         let outcome = sandbox.mwa(&[&["run"], args].concat()).exits(2).stderr_has(fix);
         assert_eq!(outcome.stdout, "");
@@ -146,11 +201,16 @@ fn doctor_knows_broken_and_untested_versions() {
     for (version, finding) in [
         ("1.14.46", Some("fault: in opencode 1.14.46, a worker inherits")),
         ("1.17.0-beta.2", Some("warning: opencode 1.17.0-beta.2 is older than")),
-        ("10.0.0", None),
+        ("1.99.0", Some("warning: opencode 1.99.0 is newer than")),
+        ("1.19.5", None),
     ] {
         sandbox.set_env("VERSION", version);
         let outcome = sandbox.mwa(&["doctor"]).stdout_has(&format!("opencode {version}, installed in"));
-        assert_eq!(outcome.stdout.contains("update it"), finding.is_some(), "{outcome}");
+        assert_eq!(
+            outcome.stdout.contains(&format!("opencode {version} is")) || version == "1.14.46",
+            finding.is_some(),
+            "{outcome}"
+        );
         outcome.stdout_has(finding.unwrap_or_default());
     }
 }

@@ -57,6 +57,7 @@ fn a_sound_install_is_reported_and_left_alone(lab: Lab) {
 
     let outcome = lab.mwa(&["doctor"]).exits(0).stdout_has(": ok").stdout_has("Enforced by the guard");
 
+    assert!(lab.name == "opencode" || outcome.stdout.contains("writes by MCP tools"), "{outcome}");
     assert!(outcome.stdout.starts_with(lab.name) && !outcome.stdout.contains("warning"), "{outcome}");
     assert_eq!(snapshot(&lab.project), project);
     // A harness adds files of its own whenever it starts.
@@ -120,6 +121,9 @@ fn shadowed_agents_and_hooks_that_do_not_load(lab: Lab) {
     lab.write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#);
     finds(&lab, &[("fault", "`disableAllHooks` is set in .claude/settings.local.json")]);
     is_not_started(&lab, "disableAllHooks");
+    lab.write(".claude/settings.local.json", r#"{"permissions": {"deny": ["Agent"]}}"#);
+    is_not_started(&lab, "cannot delegate: `permissions.deny` in .claude/settings.local.json has `Agent`");
+    finds(&lab, &[("fault", "cannot delegate")]);
     fs::remove_dir_all(lab.path(".claude")).unwrap();
 
     for (file, name) in [("team/boss", "project-manager"), ("helper", "\"worker\"")] {
@@ -190,11 +194,12 @@ fn hooks_that_codex_skips(lab: Lab) {
     finds(&lab, &[("fault", "mwa.config.toml was changed"), ("fault", "skips mwa's PreToolUse hook")]);
 
     lab.write(&profile, trusted);
-    lab.write(".codex/config.toml", "features.hooks = false\nmodel = 'gpt-5.5'");
+    lab.write(".codex/config.toml", "features.hooks = false\nmodel = 'gpt-5.5'\nagents.enabled = false");
     finds(
         &lab,
         &[
             ("fault", ".codex/config.toml sets `features.hooks = false`"),
+            ("fault", ".codex/config.toml sets `agents.enabled = false`"),
             ("warning", "beats the profile with model"),
         ],
     );

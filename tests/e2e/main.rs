@@ -36,6 +36,7 @@ mod lab;
 mod ladder;
 mod looping;
 mod opencode;
+mod native;
 mod pair;
 mod permissions;
 mod run;

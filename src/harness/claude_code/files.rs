@@ -5,8 +5,9 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::escalation;
-use crate::harness::Notes;
+use crate::harness::doctor::MCP_WRITES;
 use crate::harness::setup::{Level, Setup};
+use crate::harness::{Notes, payload};
 use crate::install::{Artifact, Layout};
 use crate::rules::settings::{Agent, Escalation, Kind};
 use crate::sys::text::shell_quote;
@@ -24,6 +25,11 @@ const MANAGER_EVENTS: &[&str] =
     &["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "SubagentStop"];
 /// For a worker with no manager on the main thread. In a subagent's file, `Stop` means `SubagentStop`.
 const WORKER_EVENTS: &[&str] = &["PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop"];
+
+/// What a manager can have with no guard to hold it.
+const MANAGER_TOOLS: &str = "SendMessage, Read, Bash, Skill, ToolSearch, WebFetch, WebSearch, AskUserQuestion, EnterPlanMode, ExitPlanMode, TaskStop";
+/// Every tool but the usual ones that only read: each call of a hook costs a process.
+const WATCHED_TOOLS: &str = "^(?!(Read|Web(Fetch|Search)|ToolSearch)$)";
 
 #[derive(Serialize)]
 struct FrontMatter<'a> {
@@ -71,9 +77,12 @@ fn tools(setup: &Setup, name: &str, agent: &Agent) -> Result<String> {
         agent.delegates_to.iter().flat_map(|worker| [Some(worker.clone()), stand_in(setup, worker)]);
     let (own, barred): (_, &[&str]) = match agent.kind {
         Kind::Manager => (
-            format!("Agent({}), SendMessage, Read, Bash", workers.flatten().collect::<Vec<_>>().join(", ")),
+            format!("Agent({}), {MANAGER_TOOLS}", workers.flatten().collect::<Vec<_>>().join(", ")),
             &["Agent", "Task", "Edit", "Write", "NotebookEdit"],
         ),
+        Kind::Worker if agent.read_only => {
+            ("Read, Bash".into(), &["Agent", "Task", "Edit", "Write", "NotebookEdit"])
+        }
         Kind::Worker => ("Read, Edit, Write, NotebookEdit, Bash".into(), &["Agent", "Task"]),
     };
     Ok([vec![own.as_str()], setup.extra_tools(name, barred)?].concat().join(", "))
@@ -81,18 +90,18 @@ fn tools(setup: &Setup, name: &str, agent: &Agent) -> Result<String> {
 
 /// A handler that is the same in both files runs once. With `args` no shell is involved, so any path works.
 fn hooks(setup: &Setup, kind: Kind) -> Map<String, Value> {
+    let (binary, harness) = (&setup.binary, setup.harness.name());
     let hook = |event: &&str| {
-        let mut handler =
-            json!({ "type": "command", "command": setup.binary, "args": ["hook", setup.harness.name()] });
         // On other events, failing closed would reject every prompt or restart the worker.
-        if *event == "PreToolUse" {
-            handler["onFailure"] = "block".into();
-        }
-        // Every call of a hook costs a process, and the guard needs the end of no other tool's call.
-        let group = match event.starts_with("PostToolUse") {
-            true => {
-                json!({ "matcher": "Bash|Agent|Task|SendMessage|Edit|MultiEdit|Write|NotebookEdit", "hooks": [handler] })
+        let handler = match *event {
+            "PreToolUse" => {
+                let command = payload::command_or_refusal(binary, harness);
+                json!({ "type": "command", "command": command, "onFailure": "block" })
             }
+            _ => json!({ "type": "command", "command": binary, "args": ["hook", harness] }),
+        };
+        let group = match event.contains("ToolUse") {
+            true => json!({ "matcher": WATCHED_TOOLS, "hooks": [handler] }),
             false => json!({ "hooks": [handler] }),
         };
         (event.to_string(), json!([group]))
@@ -111,5 +120,10 @@ pub fn notes(setup: &Setup) -> Notes {
         format!("claude --agent {manager}{}", effort.unwrap_or_default())
     });
     let warnings = Vec::from_iter(setup.model_warning("/model, inside Claude Code"));
-    Notes { warnings, disclosures, enforced: setup.enforced("hooks"), start }
+    let mut enforced = setup.enforced("hooks");
+    if setup.guarded {
+        disclosures.push("Only `mwa run` gives the manager Claude Code's own prompt, all your MCP servers and plan files; the guard then refuses its edits.".into());
+        enforced.push(MCP_WRITES.into());
+    }
+    Notes { warnings, disclosures, enforced, start }
 }

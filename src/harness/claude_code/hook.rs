@@ -1,5 +1,6 @@
 //! Claude Code's hook payloads, and the answers that it understands.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
@@ -7,16 +8,21 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::escalation;
-use crate::harness::hook::{Hooks, field};
+use super::deny::Permissions;
+use super::{ClaudeCode, escalation};
+use crate::harness::hook::{Hooks, field, is_unattended};
+use crate::harness::install::Installed;
 use crate::harness::payload::{self, Payload};
+use crate::harness::{Harness, home};
 use crate::round::Action;
 use crate::rules::Decision;
+use crate::rules::deny::DenyRules;
 use crate::rules::report::disarm;
 use crate::session::{
-    Agent, Assignment, CallEnd, Clues, Delegation, DelegationEnd, Event, Message, Occasion, Prompt,
-    Recipient, Reply, Transcripts,
+    Agent, Assignment, CallEnd, Capabilities, Clues, Delegation, DelegationEnd, Event, Message, Occasion,
+    Prompt, Recipient, Reply, Transcripts,
 };
+use crate::store::Project;
 
 /// The first two would choose the worker's model, and the last would move its edits out of the audit's sight.
 const OVERRIDES: [&str; 3] = ["model", "effort", "isolation"];
@@ -24,9 +30,27 @@ const OVERRIDES: [&str; 3] = ["model", "effort", "isolation"];
 const CLUE_TRIES: u32 = 20;
 const CLUE_PAUSE: Duration = Duration::from_millis(25);
 
+const TIMED_OUT: &str = "From mwa: that command ran out of time, so it shows nothing. Run it again with a longer `timeout`, up to 600000.";
+
 pub struct Dialect;
 
 impl Hooks for Dialect {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { hides_interrupts: true, ..Capabilities::default() }
+    }
+
+    fn deny_rules(&self, payload: &Value, project: &Project) -> Box<dyn DenyRules> {
+        let home = home().unwrap_or_default();
+        Box::new(Permissions {
+            user_folder: ClaudeCode.user_folder(&home).unwrap_or_default(),
+            home,
+            folders: [self.folder(payload), project.root().to_owned()],
+            cwd: Payload(payload).cwd(),
+            binding: if is_unattended() { &["deny", "ask"] } else { &["deny"] },
+            loaded: OnceCell::new(),
+        })
+    }
+
     fn folder(&self, payload: &Value) -> PathBuf {
         std::env::var_os("CLAUDE_PROJECT_DIR").map_or_else(|| Payload(payload).cwd(), PathBuf::from)
     }
@@ -48,7 +72,9 @@ impl Hooks for Dialect {
 
     fn encode(&self, payload: &Value, reply: Reply) -> Option<Value> {
         let payload = Payload(payload);
-        let context = ("additionalContext", reply.text().map(Value::from));
+        let advice =
+            || (timed_out(payload) && payload.given("/agent_id").is_some()).then(|| TIMED_OUT.to_owned());
+        let context = ("additionalContext", reply.text().or_else(advice).map(Value::from));
         match payload.name() {
             "SubagentStop" | "Stop" => payload::stop(reply),
             "PreToolUse" => match (reply.reason().or(reply.send_back).or(reply.warning), reply.assignment) {
@@ -127,7 +153,8 @@ fn occasion(payload: Payload) -> Option<Occasion> {
                 exit: exit_code(payload),
                 output: output.join("\n").trim().to_owned(),
                 is_still_running: !response["backgroundTaskId"].is_null()
-                    || payload.0["tool_input"]["run_in_background"] == true,
+                    || payload.0["tool_input"]["run_in_background"] == true
+                    || payload.get("/tool_name") == "Monitor",
             })
         }
         _ => return None,
@@ -145,10 +172,17 @@ fn action(payload: Payload) -> Action {
     }
 }
 
-/// No field holds it. `None` when the command was interrupted.
+/// With no background tasks, Claude Code ends such a command by a signal, and reports that as its exit code.
+fn timed_out(payload: Payload) -> bool {
+    let error = payload.get("/error");
+    ["Exit code 143", "Exit code 137"].iter().any(|start| error.starts_with(start))
+        && error.contains("Command timed out")
+}
+
+/// No field holds it. `None` when the command was interrupted or ran out of time.
 fn exit_code(payload: Payload) -> Option<i32> {
     let response = &payload.0["tool_response"];
-    if payload.0["is_interrupt"] == true || response["interrupted"] == true {
+    if payload.0["is_interrupt"] == true || response["interrupted"] == true || timed_out(payload) {
         None
     } else if payload.name() == "PostToolUseFailure" {
         payload.get("/error").strip_prefix("Exit code ")?.split_whitespace().next()?.parse().ok()
@@ -174,6 +208,10 @@ fn input_for(payload: Payload, worker: &Assignment) -> Option<Value> {
     let asked = &payload.0["tool_input"];
     let mut input = asked.as_object().filter(|_| worker.replaces_thread)?.clone();
     input.retain(|key, _| !OVERRIDES.contains(&key.as_str()));
+    let installed = Installed::find(&ClaudeCode, &Project::around(&Dialect.folder(payload.0))).ok().flatten();
+    if let Some(own) = installed.and_then(|it| it.local_overrides().ok()?.agents.remove(&worker.role)) {
+        escalation::apply_own(&mut input, &own);
+    }
     if let Some(stronger) = &worker.escalation {
         escalation::apply(&mut input, &worker.role, stronger);
     }

@@ -1,5 +1,7 @@
 //! Claude Code: agent files, with hooks in their front matter.
 
+mod agents;
+mod deny;
 mod escalation;
 mod files;
 mod hook;

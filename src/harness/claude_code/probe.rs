@@ -6,13 +6,16 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
+use super::agents::Agents;
+use super::deny;
 use super::escalation::ALIASES;
 use crate::harness::doctor::{self, Finding, Probe, reinstall};
 use crate::harness::hook::field;
 use crate::harness::launch::Launch;
 use crate::harness::setup::Level;
 use crate::install::shown;
-use crate::rules::settings::Kind;
+use crate::rules::deny::fits;
+use crate::rules::settings::{Kind, Settings};
 use crate::source::yaml;
 use crate::sys::text;
 use crate::sys::worktree::resolve;
@@ -20,16 +23,30 @@ use crate::sys::worktree::resolve;
 /// The user's flags that keep agent files from loading, and those that change what loads.
 const SWITCHES: &[&str] = &["--bare", "--safe-mode", "--restricted"];
 const OPTIONS: &[&str] = &["--settings", "--setting-sources", "--agents"];
+const DELEGATION_TOOLS: [&str; 2] = ["Agent", "Task"];
 const FORCE: &str = "CLAUDE_CODE_SUBAGENT_MODEL_FORCE";
 
 pub fn preflight(launch: &Launch, role: &str) -> Result<Vec<Finding>> {
     let loaded = Loaded::ask(launch, role)?;
-    Ok(match loaded.unguarded(launch, role) {
-        Some(fault) => vec![fault],
-        None => {
-            launch.agent(role).delegates_to.iter().filter_map(|name| loaded.missing(launch, name)).collect()
-        }
-    })
+    if let Some(fault) = loaded.unguarded(launch, role) {
+        return Ok(vec![fault]);
+    }
+    launch.listed_agents.get_or_init(|| loaded.agents().map(String::from).collect());
+    let missing = launch.agent(role).delegates_to.iter().filter_map(|name| loaded.missing(launch, name));
+    Ok(missing.chain(loaded.no_delegation(launch, role)).chain(unguarded_under_run(launch, role)?).collect())
+}
+
+/// `mwa run` gives the manager every tool, so its hooks must load in that form too.
+fn unguarded_under_run(launch: &Launch, role: &str) -> Result<Option<Finding>> {
+    let definitions = Agents::of(launch, &launch.installed.settings()?, role)?.definitions;
+    let loaded = Loaded::ask_with(launch, role, &["--agents", &Value::from(definitions).to_string()])?;
+    Ok((!loaded.probe.reached_mwa).then(|| match loaded.session {
+        Value::Null => loaded.probe.failure(launch),
+        _ => Finding::fault(
+            format!("this Claude Code skips the hooks of `{role}` as `mwa run` defines it"),
+            format!("upgrade mwa, or start `claude --agent {role}` yourself"),
+        ),
+    }))
 }
 
 pub fn examine(launch: &Launch) -> Result<Vec<Finding>> {
@@ -38,11 +55,15 @@ pub fn examine(launch: &Launch) -> Result<Vec<Finding>> {
     for (role, _) in launch.agents(Kind::Manager) {
         let loaded = Loaded::ask(launch, role)?;
         findings.extend(loaded.unguarded(launch, role).or_else(|| shadowed(launch, role)));
+        findings.extend(loaded.no_delegation(launch, role));
         answered = answered.or((!loaded.session.is_null()).then_some(loaded));
     }
     let Some(loaded) = answered else {
         return Ok(findings);
     };
+    if findings.is_empty() && launch.installed.record.guarded {
+        findings.extend(unguarded_under_run(launch, launch.role(None)?)?);
+    }
     let workers = launch.agents(Kind::Worker);
     findings.extend(
         workers.filter_map(|(name, _)| loaded.missing(launch, name).or_else(|| shadowed(launch, name))),
@@ -51,7 +72,7 @@ pub fn examine(launch: &Launch) -> Result<Vec<Finding>> {
         let problem = "this Claude Code may let a call through when a hook cannot run";
         findings.push(Finding::warning(problem, "run `claude update`"));
     }
-    findings.extend(loaded.model_faults(launch));
+    findings.extend(loaded.model_faults(launch, launch.installed.settings()?));
     Ok(findings)
 }
 
@@ -64,11 +85,16 @@ struct Loaded {
 
 impl Loaded {
     fn ask(launch: &Launch, role: &str) -> Result<Self> {
+        Self::ask_with(launch, role, &[])
+    }
+
+    fn ask_with(launch: &Launch, role: &str, flags: &[&str]) -> Result<Self> {
         let mut command = launch.bare_command()?;
         command.args(["--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]);
         command.args(["--no-session-persistence", "--strict-mcp-config", "--agent", role]);
         command
             .args(launch.args.only(SWITCHES, OPTIONS))
+            .args(flags)
             .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
         let requests = ["initialize", "get_settings"];
         let request =
@@ -115,13 +141,38 @@ impl Loaded {
     }
 
     fn has_agent(&self, name: &str) -> bool {
-        self.session["agents"]
-            .as_array()
-            .is_some_and(|agents| agents.iter().any(|agent| agent["name"] == name))
+        self.agents().any(|agent| agent == name)
     }
 
-    fn model_faults(&self, launch: &Launch) -> Vec<Finding> {
-        let mut loaded = launch.installed.record.settings.clone();
+    fn agents(&self) -> impl Iterator<Item = &str> {
+        self.session["agents"].as_array().into_iter().flatten().map(|agent| field(agent, "/name"))
+    }
+
+    /// The rule or flag that keeps the manager from one of its workers.
+    fn no_delegation(&self, launch: &Launch, role: &str) -> Option<Finding> {
+        let workers = &launch.agent(role).delegates_to;
+        let bars = |rule: &&str| {
+            let mut patterns = DELEGATION_TOOLS.iter().filter_map(|tool| deny::pattern(rule, tool));
+            patterns.any(|pattern| workers.iter().any(|worker| fits(pattern, worker)))
+        };
+        let flags = |names| launch.args.lists(names).into_iter().flat_map(deny::split);
+        let in_settings = self.settings["sources"].as_array().into_iter().flatten().find_map(|source| {
+            let rule = deny::listed(&source["settings"], "deny").find(bars)?;
+            Some(format!("`permissions.deny` in {} has `{rule}`", source_name(source)))
+        });
+        let has_tool = |tool: &str| tool == "default" || DELEGATION_TOOLS.contains(&tool);
+        let cause = in_settings
+            .or_else(|| {
+                flags(deny::DISALLOWED).find(bars).map(|rule| format!("--disallowedTools has `{rule}`"))
+            })
+            .or_else(|| {
+                let lacks = launch.args.has(&["--tools"]) && !flags(&["--tools"]).any(has_tool);
+                lacks.then(|| "--tools leaves out `Agent`".into())
+            })?;
+        Some(Finding::fault(format!("the manager cannot delegate: {cause}"), "change that"))
+    }
+
+    fn model_faults(&self, launch: &Launch, mut loaded: Settings) -> Vec<Finding> {
         let listed = self.models().flat_map(|model| [field(model, "/value"), field(model, "/resolvedModel")]);
         let known: Vec<_> = listed.chain(ALIASES).chain(["inherit"]).collect();
         let unknown = |model| {
@@ -190,13 +241,17 @@ impl Loaded {
     fn source_of(&self, key: &str) -> Option<&str> {
         let is_set = |settings: &Value| !matches!(settings[key], Value::Null | Value::Bool(false));
         let sources = self.settings["sources"].as_array().filter(|_| is_set(&self.settings["effective"]))?;
-        Some(match sources.iter().rfind(|source| is_set(&source["settings"]))?["source"].as_str()? {
-            "userSettings" => "your user-level settings.json",
-            "projectSettings" => ".claude/settings.json",
-            "localSettings" => ".claude/settings.local.json",
-            "flagSettings" => "--settings",
-            _ => "your organisation's managed settings",
-        })
+        sources.iter().rfind(|source| is_set(&source["settings"])).map(source_name)
+    }
+}
+
+fn source_name(source: &Value) -> &'static str {
+    match field(source, "/source") {
+        "userSettings" => "your user-level settings.json",
+        "projectSettings" => ".claude/settings.json",
+        "localSettings" => ".claude/settings.local.json",
+        "flagSettings" => "--settings",
+        _ => "your organisation's managed settings",
     }
 }
 

@@ -5,14 +5,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::trust;
-use crate::harness::Notes;
-use crate::harness::setup::{Setup, budget, escalated};
+use crate::harness::doctor::MCP_WRITES;
+use crate::harness::setup::{Setup, budget};
+use crate::harness::{Notes, payload};
 use crate::install::{Artifact, Layout};
-use crate::rules::settings::{Agent, Kind, Settings};
+use crate::rules::settings::{Agent, Kind, Settings, escalated};
 use crate::sys::text::shell_quote;
 
 /// As `codex -p` names it.
 pub const PROFILE: &str = "mwa";
+/// The user's own settings, and a project's.
+pub const CONFIG: &str = "config.toml";
 pub const PROFILE_FILE: &str = "mwa.config.toml";
 
 pub static LAYOUT: Layout = Layout {
@@ -34,6 +37,7 @@ pub const EVENTS: &[&str] = &[
     "PreToolUse",
     "PermissionRequest",
     "PostToolUse",
+    "PostCompact",
     "SubagentStart",
     "SubagentStop",
     "Stop",
@@ -155,6 +159,7 @@ fn handler(setup: &Setup, event: &str) -> Value {
     let mut handler = json!({ "type": "command", "command": command, "timeout": TIMEOUT });
     // On other events, failing closed would reject every prompt, or restart a worker without end.
     if event == "PreToolUse" {
+        handler["command"] = payload::command_or_refusal(&setup.binary, setup.harness.name()).into();
         handler["onFailure"] = "block".into();
     }
     // By default Codex cuts a long packet short.
@@ -171,11 +176,11 @@ pub fn notes(setup: &Setup) -> Notes {
             "Codex skips hooks until they are trusted. If you have not yet, review them once in `codex -p {PROFILE}`, or run: {} --trust-hooks", setup.command
         ));
     }
-    let sandbox = "Enforced by the profile: both agents are in a read-only sandbox, and a command that writes needs your approval.";
+    let sandbox = "Enforced by the profile: both agents' commands run in a read-only sandbox, and one that writes needs your approval.";
     Notes {
         warnings,
         disclosures: Vec::new(),
-        enforced: vec![sandbox.into(), setup.enforced_by_guard("hooks")],
+        enforced: vec![sandbox.into(), setup.enforced_by_guard("hooks"), MCP_WRITES.into()],
         start: setup.start(|_, _| format!("codex -p {PROFILE}")),
     }
 }

@@ -1,20 +1,26 @@
 //! Codex's hook payloads, and the answers that it understands.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::transcript;
-use crate::harness::hook::Hooks;
+use super::deny::Rules;
+use super::{Codex, transcript};
+use crate::harness::hook::{Hooks, is_unattended};
 use crate::harness::payload::{self, Payload};
+use crate::harness::{Harness, home};
 use crate::round::Action;
+use crate::rules::deny::DenyRules;
 use crate::rules::settings::{escalated, role_of};
 use crate::rules::{Decision, patch};
 use crate::session::{
     Agent, Assignment, CallEnd, Capabilities, Clues, Delegation, DelegationEnd, Event, Message, Occasion,
     Prompt, Recipient, Reply, ToolNames, Transcripts,
 };
+use crate::store::Project;
+use crate::sys::worktree::resolve;
 
 /// Names the manager that runs on the main thread, whose payloads carry no role.
 pub const ROLE: &str = "MWA_ROLE";
@@ -40,8 +46,20 @@ impl Hooks for Dialect {
             drops_delegations: true,
             packet_files: true,
             tools,
-            user_files: None,
+            ..Capabilities::default()
         }
+    }
+
+    fn deny_rules(&self, payload: &Value, project: &Project) -> Box<dyn DenyRules> {
+        let here = resolve(&self.folder(payload));
+        let in_project = here.ancestors().take_while(|folder| folder.starts_with(project.root()));
+        let own =
+            home().ok().and_then(|home| Codex.user_folder(&home)).into_iter().chain(["/etc/codex".into()]);
+        Box::new(Rules {
+            folders: own.chain(in_project.map(|folder| folder.join(".codex"))).collect(),
+            binding: if is_unattended() { &["forbidden", "prompt"] } else { &["forbidden"] },
+            loaded: OnceCell::new(),
+        })
     }
 
     /// A payload's `cwd` is the call's, which may lie outside the project. A hook starts in the session's.
@@ -66,6 +84,7 @@ impl Hooks for Dialect {
         let context = ("additionalContext", reply.text().map(Value::from));
         match (payload.name(), reply.reason()) {
             ("SubagentStop" | "Stop", _) => payload::stop(reply),
+            ("PostCompact", _) => None,
             ("PermissionRequest", Some(reason)) => {
                 payload.reply([("decision", Some(json!({ "behavior": "deny", "message": reason })))])
             }
@@ -117,6 +136,7 @@ fn occasion(payload: Payload) -> Option<Occasion> {
     let id = payload.get("/tool_use_id");
     Some(match (payload.name(), recipient(payload)) {
         ("SessionStart" | "SubagentStart", _) => Occasion::Started,
+        ("PostCompact", _) => Occasion::Compacted,
         ("UserPromptSubmit", _) => {
             Occasion::Prompted(Prompt { is_from_person: !payload.is_notice('_'), ..Prompt::default() })
         }

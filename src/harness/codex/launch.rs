@@ -1,22 +1,25 @@
 //! How Codex is started.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use toml::{Table, Value};
 
-use super::files::{LAYOUT, PROFILE, PROFILE_FILE, RoleFile};
+use super::files::{CONFIG, LAYOUT, PROFILE, PROFILE_FILE, RoleFile};
 use super::hook::ROLE;
 use super::{Codex, probe};
 use crate::harness::doctor::{Finding, Versions, reinstall};
+use crate::harness::install::Overrides;
 use crate::harness::launch::{Launch, Program, Start};
 use crate::install::shown;
+use crate::rules::settings::role_of;
 use crate::store::Project;
-use crate::sys::text;
+use crate::sys::{private, text};
 
+const INSTRUCTIONS: &str = "developer_instructions";
 /// What a manager's own file has to say in place of the profile.
-const ROLE_KEYS: [&str; 3] = ["developer_instructions", "model", "model_reasoning_effort"];
+const ROLE_KEYS: [&str; 3] = [INSTRUCTIONS, "model", "model_reasoning_effort"];
 
 impl Program for Codex {
     fn file_name(&self) -> &'static str {
@@ -48,7 +51,13 @@ impl Program for Codex {
             // The shared server would run the hooks without this run's variables.
             command.arg("--no-daemon");
         }
-        command.args(["--profile", PROFILE]).args(overrides(launch, start.role)?).args(&launch.args.0);
+        let settings = overrides(launch, start.role)?;
+        let flag = |(key, value): (&String, &Value)| ["--config".to_owned(), format!("{key}={value}")];
+        command.args(["--profile", PROFILE]).args(settings.iter().flat_map(flag)).args(&launch.args.0);
+        // The user's text is in there too, and alone it would replace the contract.
+        if passed_instructions(launch).is_some() {
+            command.args(settings.get_key_value(INSTRUCTIONS).into_iter().flat_map(flag));
+        }
         if let Some(prompt) = start.prompt.filter(|_| !start.headless) {
             command.args(["--", prompt]);
         }
@@ -74,7 +83,7 @@ impl Program for Codex {
 
 /// The profile's settings again, as flags: a trusted project's config beats a profile, but not these. The
 /// user's own flags come later, and so beat them in turn.
-fn overrides(launch: &Launch, role: &str) -> Result<Vec<String>> {
+fn overrides(launch: &Launch, role: &str) -> Result<Table> {
     let folder = &launch.installed.folder;
     let read = |path: &str| read_table(&folder.join(path)).with_context(|| reinstall(&launch.installed));
     let mut profile = read(PROFILE_FILE)?;
@@ -82,15 +91,69 @@ fn overrides(launch: &Launch, role: &str) -> Result<Vec<String>> {
         let mut own = read(&RoleFile::path(role))?;
         profile.extend(ROLE_KEYS.iter().filter_map(|key| own.remove_entry(*key)));
     }
-    // Only in the profile are these relative to Codex's folder.
-    for (_, agent) in profile.get_mut("agents").and_then(Value::as_table_mut).into_iter().flatten() {
+    let local = launch.installed.local_overrides()?;
+    if let Some(own) = local.agents.get(role) {
+        choose(&mut profile, &own.model, &own.effort);
+    }
+    let in_config = || Some(read_table(&folder.join(CONFIG)).ok()?.get(INSTRUCTIONS)?.as_str()?.to_owned());
+    if let Some(users) = passed_instructions(launch).or_else(in_config)
+        && let Some(Value::String(contract)) = profile.get_mut(INSTRUCTIONS)
+    {
+        *contract = format!("{users}\n\n{contract}");
+    }
+    for (name, agent) in profile.get_mut("agents").and_then(Value::as_table_mut).into_iter().flatten() {
         if let Some(Value::String(file)) = agent.get_mut("config_file") {
-            *file = folder.join(&*file).display().to_string();
+            // Only in the profile is it relative to Codex's folder.
+            *file = role_file(launch, &local, name, folder.join(&*file))?.display().to_string();
         }
     }
+    profile.extend(before_section(launch).map(|end| ("project_doc_max_bytes".to_owned(), end.into())));
     // Tables go whole, because a flag cannot quote a key with a dot in it. Codex still merges them.
-    let settings = profile.into_iter().filter(|(key, _)| is_setting(key));
-    Ok(settings.flat_map(|(key, value)| ["--config".to_owned(), format!("{key}={value}")]).collect())
+    profile.retain(|key, _| is_setting(key));
+    Ok(profile)
+}
+
+fn passed_instructions(launch: &Launch) -> Option<String> {
+    let flags = launch.args.values(&["--config", "-c"]);
+    let (_, text) =
+        flags.iter().filter_map(|flag| flag.split_once('=')).rfind(|(key, _)| key.trim() == INSTRUCTIONS)?;
+    // Codex takes what is not TOML as it is.
+    Some(text.trim().parse::<Value>().ok().as_ref().and_then(Value::as_str).unwrap_or(text).to_owned())
+}
+
+fn choose(config: &mut Table, model: &Option<String>, effort: &Option<String>) {
+    let chosen = [("model", model), ("model_reasoning_effort", effort)];
+    config
+        .extend(chosen.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value.clone()?.into()))));
+}
+
+/// The installed file, or a private copy with a person's own model: nothing beats the model in a role's file.
+fn role_file(launch: &Launch, local: &Overrides, name: &str, installed: PathBuf) -> Result<PathBuf> {
+    let (own, is_stronger) = (local.agents.get(role_of(name)), role_of(name) != name);
+    if own.is_none() && !(is_stronger && local.escalation.is_some()) {
+        return Ok(installed);
+    }
+    let mut file = read_table(&installed)?;
+    own.iter().for_each(|own| choose(&mut file, &own.model, &own.effort));
+    if is_stronger {
+        let stronger = local.escalation.as_ref().unwrap_or(&launch.installed.record.settings.escalation);
+        choose(&mut file, &stronger.model, &stronger.effort);
+    }
+    let _lock = launch.project.lock()?;
+    let copy = launch.project.state(&format!("codex/{name}.toml"));
+    private::replace(&copy, file.to_string().as_bytes()).map(|()| copy)
+}
+
+/// Where to cut the project's instructions, if mwa's section is the last of them. Codex can drop only their end.
+fn before_section(launch: &Launch) -> Option<i64> {
+    let (path, bytes, section) = launch.section()?;
+    let files = launch
+        .folders()
+        .into_iter()
+        .flat_map(|it| ["AGENTS.md", "AGENTS.override.md"].map(|name| it.join(name)));
+    let is_last =
+        bytes[section.end..].trim_ascii().is_empty() && files.filter(|file| file.exists()).eq([path]);
+    is_last.then(|| probe::doc_limit(&launch.project)?.min(section.start as u64).try_into().ok())?
 }
 
 /// Not what Codex saves itself, and not hooks, of which none replaces another.

@@ -1,5 +1,6 @@
 //! Codex: an opt-in profile that holds the manager and the hooks, and a file for each role.
 
+mod deny;
 mod files;
 mod hook;
 mod launch;

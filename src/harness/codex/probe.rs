@@ -6,16 +6,15 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::files::{EVENTS, PROFILE, PROFILE_FILE, RoleFile};
+use super::files::{CONFIG, EVENTS, PROFILE, PROFILE_FILE, RoleFile};
 use super::launch::{read_table, settings};
 use super::{Codex, trust};
 use crate::harness::doctor::{self, Finding, Probe, reinstall};
 use crate::harness::hook::field;
 use crate::harness::launch::Launch;
-use crate::harness::setup::escalated;
 use crate::harness::{Harness, home};
 use crate::install::shown;
-use crate::rules::settings::Kind;
+use crate::rules::settings::{Kind, escalated};
 use crate::store::Project;
 use crate::sys::text;
 
@@ -27,7 +26,6 @@ const NO_PROVIDER: [&str; 4] = [
     r#"model_providers.mwa-probe={name="none",env_key="MWA_NO_KEY",base_url="none:",request_max_retries=0,stream_max_retries=0}"#,
 ];
 const BYPASS: &str = "--dangerously-bypass-hook-trust";
-const CONFIG: &str = "config.toml";
 /// How much of a project's AGENTS.md Codex reads, unless `project_doc_max_bytes` is set.
 const DOC_LIMIT: u64 = 32_768;
 
@@ -45,7 +43,7 @@ pub fn preflight(launch: &Launch) -> Result<Vec<Finding>> {
     } else {
         Some(hooks_off(launch).unwrap_or_else(|| untrusted(launch, "mwa's hooks")))
     };
-    Ok(Vec::from_iter(fault))
+    Ok(fault.into_iter().chain(no_delegation(launch)).collect())
 }
 
 pub fn examine(launch: &Launch) -> Result<Vec<Finding>> {
@@ -63,7 +61,7 @@ pub fn examine(launch: &Launch) -> Result<Vec<Finding>> {
         findings.extend(workers.filter_map(|name| not_offered(launch, &name, roles)));
     }
 
-    let mut loaded = launch.installed.record.settings.clone();
+    let mut loaded = launch.installed.settings()?;
     let config = read(&launch.installed.folder.join(CONFIG));
     for agent in loaded.agents.values_mut().filter(|agent| agent.kind == Kind::Manager) {
         agent.model = agent.model.take().or(config["model"].as_str().map(String::from));
@@ -91,16 +89,20 @@ pub fn misses_section(project: &Project, end: usize) -> Option<Finding> {
         let problem = "Codex reads AGENTS.override.md in place of AGENTS.md, and so misses mwa's section";
         return Some(Finding::warning(problem, "move that file's text into AGENTS.md"));
     }
-    let configs = [project.root().join(".codex"), Codex.user_folder(&home().ok()?)?];
-    let limit =
-        configs.iter().find_map(|folder| read(&folder.join(CONFIG))["project_doc_max_bytes"].as_u64());
-    let limit = limit.unwrap_or(DOC_LIMIT);
+    let limit = doc_limit(project)?;
     (end as u64 > limit).then(|| {
         Finding::fault(
             format!("Codex reads only {limit} bytes of AGENTS.md, and mwa's section ends at byte {end}"),
             "move the section up, or raise `project_doc_max_bytes` in Codex's config.toml",
         )
     })
+}
+
+pub fn doc_limit(project: &Project) -> Option<u64> {
+    let configs = [project.root().join(".codex"), Codex.user_folder(&home().ok()?)?];
+    let limit =
+        configs.iter().find_map(|folder| read(&folder.join(CONFIG))["project_doc_max_bytes"].as_u64());
+    Some(limit.unwrap_or(DOC_LIMIT))
 }
 
 fn ask(mut command: Command, question: &str) -> Result<Probe> {
@@ -140,6 +142,20 @@ fn hooks_off(launch: &Launch) -> Option<Finding> {
         format!("hooks are off: {} sets `features.hooks = false`", shown(&path)),
         "remove that line",
     ))
+}
+
+/// The strongest place that sets `agents.enabled`, if it turns subagents off.
+fn no_delegation(launch: &Launch) -> Option<Finding> {
+    let flags = launch.args.values(&["--config", "-c"]).into_iter().rev();
+    let flags = flags.map(|flag| ("a --config flag".to_owned(), json!(flag.parse::<toml::Table>().ok())));
+    let files = project_configs(launch)
+        .into_iter()
+        .chain([PROFILE_FILE, CONFIG].map(|it| launch.installed.folder.join(it)));
+    let mut places = flags.chain(files.map(|path| (shown(&path), read(&path))));
+    let (place, is_on) =
+        places.find_map(|(place, config)| Some((place, config["agents"]["enabled"].as_bool()?)))?;
+    let problem = format!("the manager cannot delegate: {place} sets `agents.enabled = false`");
+    (!is_on).then(|| Finding::fault(problem, "remove that setting"))
 }
 
 fn untrusted(launch: &Launch, hooks: &str) -> Finding {
