@@ -33,7 +33,10 @@ fn answer(harness: &'static dyn Harness, hooks: &dyn Hooks, payload: &Value) -> 
     let capabilities = Capabilities { user_files: Some(harness::user_files), ..hooks.capabilities() };
     let reply = hooks.decode(payload).map_or_else(Reply::default, |event| {
         match wiring::guard(harness, capabilities, &hooks.folder(payload), &event.agent) {
-            Ok(guard) => session::handle(&guard, &event),
+            Ok(mut guard) => {
+                guard.engine.deny = hooks.deny_rules(payload, &guard.engine.project);
+                session::handle(&guard, &event)
+            }
             Err(error) => session::fail_closed(&event, &error),
         }
     });

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::round::Engine;
-use crate::rules::Decision;
+use crate::round::{Action, Call, Engine};
+use crate::rules::{Decision, commands};
 
 pub struct Guard {
     pub engine: Engine,
@@ -56,8 +56,21 @@ impl Guard {
         }
     }
 
-    /// The rules say what could be approved; only an unattended run does so.
-    pub(super) fn supervised(&self, decision: Decision) -> Decision {
-        if decision == Decision::Approve { self.routine() } else { decision }
+    /// The rules say what could be approved; only an unattended run does so, and never over the person's own rule.
+    pub(super) fn supervised(&self, decision: Decision, call: &Call) -> Decision {
+        match (decision, self.routine(), &call.action) {
+            (Decision::Approve, Decision::Approve, Action::Shell(line))
+                if self.rule_against(line).is_some() =>
+            {
+                Decision::Pass
+            }
+            (Decision::Approve, routine, _) => routine,
+            (decision, ..) => decision,
+        }
+    }
+
+    /// The person's rule against a part of this line.
+    pub(super) fn rule_against(&self, line: &str) -> Option<String> {
+        commands::simple_commands(line).iter().find_map(|command| self.engine.deny.refuses_command(command))
     }
 }

@@ -16,9 +16,11 @@ pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
             Rule::Commit.halt("Only the manager commits. Tell it what you would commit.")
         }
         Occasion::Called(end) => Ok(Reply::context(manager::of(guard, role, event).call_ended(end.id)?)),
-        Occasion::Started | Occasion::Prompted(_) | Occasion::Waited | Occasion::Stopping { .. } => {
-            Ok(Reply::default())
-        }
+        Occasion::Started
+        | Occasion::Compacted
+        | Occasion::Prompted(_)
+        | Occasion::Waited
+        | Occasion::Stopping { .. } => Ok(Reply::default()),
         _ => manager::handle(guard, role, event),
     }
 }

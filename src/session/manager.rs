@@ -31,7 +31,7 @@ pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
         }
         Occasion::AskingPermission(call) if outside::is_written_by(guard, call)? => Reply::default(),
         Occasion::AskingPermission(call) => {
-            Reply { decision: guard.supervised(manager.judge(call)?), ..Reply::default() }
+            Reply { decision: guard.supervised(manager.judge(call)?, call), ..Reply::default() }
         }
         // A report can also reach a manager that is not waiting for it.
         Occasion::Called(end) => Reply {
@@ -79,7 +79,7 @@ fn permit(guard: &Guard, manager: &Manager, call: &Call) -> Guarded<Reply> {
         return Ok(Reply::default());
     }
     let (decision, context) = manager.permit(call)?;
-    Ok(Reply { decision: guard.supervised(decision), context, ..Reply::default() })
+    Ok(Reply { decision: guard.supervised(decision, call), context, ..Reply::default() })
 }
 
 fn brief(guard: &Guard) -> Result<String> {

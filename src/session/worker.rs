@@ -8,8 +8,8 @@ use super::marks::Mark;
 use super::reply::{Assignment, Reply, paragraphs};
 use super::tools;
 use crate::round::worker::Worker;
-use crate::round::{Action, Call};
-use crate::rules::{Decision, Guarded, Halt, Rule, Ruling};
+use crate::round::{Action, Call, Engine};
+use crate::rules::{Decision, Guarded, Halt, Rule, Ruling, commands};
 use crate::store::round::{Origin, Round};
 use crate::sys::files::create_folder;
 use crate::sys::text::one_line;
@@ -56,7 +56,7 @@ pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
         Occasion::AskingPermission(call) => {
             let decision = match (worker.confirm(call)?, &call.action) {
                 (decision, Action::Edit(_)) if guard.capabilities.edits_need_approval => decision,
-                (decision, _) => guard.supervised(decision),
+                (decision, _) => guard.supervised(decision, call),
             };
             Reply { decision, ..Reply::default() }
         }
@@ -148,12 +148,31 @@ fn check_model(guard: &Guard, role: &str, name: &str, found: Option<&str>) -> Ru
     }
 }
 
+/// `mwa round prove` runs the Verify Commands where no rule of the harness's reaches them.
+fn check_proof(guard: &Guard, worker: &Worker, call: &Call) -> Ruling<()> {
+    let (Action::Shell(line), Some(Round { packet, .. })) = (&call.action, &worker.round) else {
+        return Ok(());
+    };
+    let Engine { settings, bounds, .. } = &guard.engine;
+    if line.contains("prove")
+        && commands::for_worker(line, &call.cwd, packet, settings, bounds)?.proves_old_tests
+        && let Some(rule) = packet.verify.iter().find_map(|command| guard.rule_against(command))
+    {
+        return Rule::DenyRule.refuse(format!(
+            "That would run the Verify Command, which the user's rule {} does not allow. Answer STATUS: BLOCKED and say so.",
+            one_line(&rule, 100)
+        ));
+    }
+    Ok(())
+}
+
 fn permit(guard: &Guard, worker: &Worker, call: &Call) -> Guarded<Decision> {
+    check_proof(guard, worker, call)?;
     let decision = worker.permit(call)?;
     if let (Action::Edit(targets), true) = (&call.action, guard.capabilities.edits_need_approval) {
         for target in targets.iter().filter(|target| !target.removed) {
             resolve(&call.cwd.join(&target.path)).parent().map_or(Ok(()), create_folder)?;
         }
     }
-    Ok(guard.supervised(decision))
+    Ok(guard.supervised(decision, call))
 }

@@ -46,9 +46,9 @@ fn line_changes(guard: &Guard, line: &str, cwd: &Path, root: &Path) -> bool {
 fn others(tree: &Worktree) -> Vec<PathBuf> {
     let linked = |file: PathBuf| {
         let text = std::fs::read_to_string(&file).ok()?;
-        Some(resolve(&file.with_file_name(text.trim_start_matches("gitdir:").trim())))
+        Some(resolve(&file.with_file_name(text.trim())))
     };
-    let own = linked(tree.root.join(".git")).unwrap_or_else(|| tree.root.join(".git"));
+    let Some(own) = tree.git_folder.clone() else { return Vec::new() };
     let common = linked(own.join("commondir")).unwrap_or(own);
     let entries = std::fs::read_dir(common.join("worktrees")).into_iter().flatten().flatten();
     let links = entries.filter_map(|entry| linked(entry.path().join("gitdir"))).chain([common]);

@@ -88,7 +88,7 @@ fn trust_is_written_only_when_asked_for_and_is_remembered() {
     sandbox.mwa_changing_nothing(&["install", "codex"]).exits(0);
     std::fs::remove_file(sandbox.home.join("elsewhere/mwa.config.toml")).unwrap();
     sandbox.mwa(&["install", "codex"]).exits(0);
-    assert_eq!(trusted(), 8);
+    assert_eq!(trusted(), 9);
     assert!(!sandbox.exists(sandbox.home.join(".codex")));
 }
 

@@ -162,7 +162,7 @@ fn a_spawn_that_codex_turns_down_frees_its_files(lab: Lab) {
 
 fn a_manager_cannot_stop_before_its_verdict(lab: Lab) {
     lab.install_pair(&[]);
-    let round = lab.path(".mwa/state/rounds/1.json");
+    let round = lab.path(".git/mwa/rounds/1.json");
     let has_ended = move || fs::read_to_string(&round).is_ok_and(|round| round.contains("judgement"));
     let manager = lab.manager([delegate(PACKET), once(has_ended, say("It passed")).without_waiting()]);
     lab.worker(attempt("bad"));

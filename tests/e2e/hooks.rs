@@ -93,13 +93,13 @@ fn two_installs_handle_each_call_once(lab: Lab) {
     worker.was_told(0, &["was installed by mwa"]);
     assert_eq!(manager.after(0).matches(PASS).count(), 1);
     assert_eq!(lab.verdicts(), ["1 PASS"]);
-    assert_eq!(lab.read(".mwa/state/rounds/1.log").matches("\"began\"").count(), 1);
+    assert_eq!(lab.read(".git/mwa/rounds/1.log").matches("\"began\"").count(), 1);
     assert_eq!(lab.read(".mwa/ledger.md").matches("once\n").count(), 1);
 }
 
 fn a_killed_harness_does_not_block_the_next(lab: Lab) {
     lab.install_pair(&[]);
-    let round = lab.path(".mwa/state/rounds/1.json");
+    let round = lab.path(".git/mwa/rounds/1.json");
     lab.manager([delegate(PACKET)]);
     lab.worker([
         write("a.txt", "half\n"),

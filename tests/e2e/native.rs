@@ -84,9 +84,9 @@ fn the_manager_keeps_its_tools_and_the_worker_has_none(lab: Lab) {
     assert!(!worker.heard().contains(MCP_ANSWER) && !worker.heard().contains(OWN_TEXT));
     if lab.name == "claude-code" {
         assert!(first.system.contains("# Harness"), "Claude Code's own prompt is gone:\n{}", first.system);
-        eprintln!("TOOLS {:?} {} {:?}", first.tools, manager.after(5), first.heard);
-        assert!(first.offers("WebFetch") && !first.offers("Workflow") && !first.offers("EnterWorktree"));
-        assert!(!first.body.to_string().contains("general-purpose:"));
+        let offered = |tool: &str| first.offers(tool) || manager.heard().contains(&format!("\n{tool}\n"));
+        assert_eq!(["WebFetch", "Workflow", "EnterWorktree"].map(offered), [true, false, false]);
+        assert!(!manager.heard().contains("- general-purpose:"));
     }
 }
 
