@@ -14,6 +14,7 @@ mod judge;
 mod look;
 pub mod manager;
 mod open;
+pub mod proof;
 mod run;
 pub mod status;
 pub mod text;

@@ -11,7 +11,7 @@ use crate::rules::commands::strict;
 use crate::rules::report::{Report, Status};
 use crate::rules::runners::Tally;
 use crate::rules::timeline::{Command, Entry, Outcome, Purpose};
-use crate::rules::verdict::Run;
+use crate::rules::verdict::{Ground, Run};
 use crate::store::index::Index;
 use crate::store::journal;
 use crate::store::round::Round;
@@ -40,35 +40,55 @@ impl Engine {
         if is_needed {
             self.run_verify(&round, limit).with_context(|| format!("round {id} is still open"))?;
         }
-        self.change(|index| {
-            still_open(index)?;
-            let (round, entries) = (Round::load(&self.project, id)?, self.timeline(index, id)?);
-            let judgement = self.judge(index, &round, &report, &entries)?;
-            self.close(index, round, &words, judgement, &entries)
-        })
+        let close_if = |is_final: fn(Ground) -> bool| {
+            self.change(|index| {
+                still_open(index)?;
+                let (round, entries) = (Round::load(&self.project, id)?, self.timeline(index, id)?);
+                let judgement = self.judge(index, &round, &report, &entries)?;
+                is_final(judgement.ground)
+                    .then(|| self.close(index, round, &words, judgement, &entries))
+                    .transpose()
+            })
+        };
+        if let Some(round) = close_if(|ground| ground != Ground::ProofNotRun)? {
+            return Ok(round);
+        }
+        self.prove_old_tests(id, limit).with_context(|| format!("round {id} is still open"))?;
+        close_if(|_| true)?.with_context(|| format!("round {id} is still open"))
     }
 
     /// The manager's own run. It judges a closed round anew, and leaves an open one open.
     pub fn verify(&self, id: u64, limit: Duration) -> Result<(Round, Vec<Run>)> {
-        let round = self.current(id, "verify")?;
-        let mut work = round.records().iter().filter(|_| round.end.is_some()).peekable();
-        ensure!(
-            work.peek().is_none()
-                || work.any(|(path, record)| self.content_of(&round, path) != record.original),
-            "none of the work of round {id} is in the tree, so its verdict stands; bring it back (`git stash pop`, \
-             if it is stashed) and verify again, or run `mwa round undo {id}`"
-        );
+        let round = self.in_tree(id, "verify")?;
         {
             let _lock = self.project.lock()?;
             self.look(&Index::load(&self.project)?, &round, [])?;
         }
         self.run_verify(&round, limit)?;
-        self.change(|index| {
+        let (round, runs) = self.change(|index| {
             let (mut round, entries) = (self.current(id, "verify")?, journal::read(&self.project, id)?);
             self.judge_again(index, &mut round, &entries)?;
             let runs = self.observe(index, &round, &Report::default(), &entries).runs;
             Ok((round, runs))
-        })
+        })?;
+        if round.judgement().is_none_or(|judgement| judgement.ground != Ground::ProofNotRun) {
+            return Ok((round, runs));
+        }
+        self.prove_old_tests(id, limit)?;
+        Ok((Round::load(&self.project, id)?, runs))
+    }
+
+    /// The round, unless it is closed and none of its work is left for `command` to judge.
+    pub(super) fn in_tree(&self, id: u64, command: &str) -> Result<Round> {
+        let round = self.current(id, command)?;
+        let mut work = round.records().iter().filter(|_| round.end.is_some()).peekable();
+        ensure!(
+            work.peek().is_none()
+                || work.any(|(path, record)| self.content_of(&round, path) != record.original),
+            "none of the work of round {id} is in the tree, so its verdict stands; bring it back (`git stash pop`, \
+             if it is stashed) and {command} again, or run `mwa round undo {id}`"
+        );
+        Ok(round)
     }
 
     /// Closes a round whose worker has stopped with no report.

@@ -115,6 +115,9 @@ impl Worker<'_> {
                 let round = round()?;
                 let command = commands::for_worker(line, &call.cwd, &round.packet, settings, bounds)?;
                 self.check_ignored(&command.ignored_at_risk)?;
+                if command.proves_old_tests {
+                    self.check_proof(round, line)?;
+                }
                 (
                     if command.routine { Decision::Approve } else { Decision::Pass },
                     effect_of(round, call, line, command),
@@ -133,6 +136,27 @@ impl Worker<'_> {
             Action::Harmless => (Decision::Pass, Effect::Nothing),
             _ => (Decision::Pass, unknown()),
         })
+    }
+
+    /// What a proof runs passes no check of the harness's, so it must be what this worker may run itself.
+    fn check_proof(&self, round: &Round, line: &str) -> Guarded<()> {
+        for command in commands::simple_commands(line) {
+            let words: Vec<&str> = command.split_whitespace().skip_while(|word| *word != "prove").collect();
+            let ids = words.windows(2).filter(|pair| pair[0] != "--timeout" && !pair[1].starts_with('-'));
+            if ids.into_iter().any(|pair| pair[1].parse() != Ok(round.id)) {
+                return Rule::WorkerShell
+                    .halt(format!("You may prove only your own round. Run `mwa round prove {}`.", round.id));
+            }
+        }
+        let mut inner = round.packet.verify.iter().flat_map(|line| commands::simple_commands(line));
+        match inner.find_map(|command| Some((self.engine.deny.refuses_command(&command)?, command))) {
+            Some((rule, command)) => Rule::DenyRule.halt(format!(
+                "mwa would run `{}`, which the user's rule {} does not let you run. Answer STATUS: BLOCKED and say so.",
+                one_line(&command, 200),
+                one_line(&rule, 100)
+            )),
+            None => Ok(()),
+        }
     }
 
     /// An ignored file that was there before the round may be a person's only copy.

@@ -1,6 +1,7 @@
 //! `mwa round`: one delegation, with any harness or none.
 
 mod json;
+mod prove;
 mod steps;
 mod undo;
 mod views;
@@ -40,6 +41,13 @@ pub enum Command {
     /// Run a round's Verify Command again, and judge the round anew
     Verify {
         /// [default: the latest round]
+        id: Option<u64>,
+        #[command(flatten)]
+        limit: Limit,
+    },
+    /// Run the old tests on the new code, and the new tests on the old code, in a copy of the project
+    Prove {
+        /// [default: the round whose worker asks, else the latest]
         id: Option<u64>,
         #[command(flatten)]
         limit: Limit,
@@ -113,6 +121,7 @@ pub fn run(command: Command, json: bool) -> Result<Outcome> {
             steps::finish(&view, file.as_deref(), round, limit.of(project)?)
         }
         Command::Verify { id, limit } => steps::verify(&view, id, limit.of(project)?),
+        Command::Prove { id, limit } => prove::run(&view, id, limit.of(project)?),
         Command::Amend { id, allow, verify, test_changes, why } => steps::amend(
             &view,
             id,
