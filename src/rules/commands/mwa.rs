@@ -140,8 +140,10 @@ pub fn check_grant(line: &str, bounds: &Bounds) -> Ruling<()> {
             && !call.is_open_to_packets()
             && call.name != "round prove"
         {
+            let is_persons = call.name == "round accept" || PEOPLE_ONLY.contains(&call.name.as_str());
+            let whose = if is_persons { "for people only" } else { "not a worker's to run" };
             return Rule::PeopleOnly.refuse(format!(
-                "`mwa {}` is not a worker's to run, and no packet can allow it. Leave it out.",
+                "`mwa {}` is {whose}, and no packet can allow it. Leave it out.",
                 call.name
             ));
         }

@@ -111,7 +111,9 @@ fn check_proves(command: &str, bounds: &Bounds) -> Ruling<()> {
         return Ok(());
     }
     let fix = match hides_failure(command) {
-        Some(_) => "Its exit code is that of its last part: leave out the `|| …`, `&` or `if`.".to_owned(),
+        Some(_) => {
+            "Its exit code is that of its last part: leave out the `| tail`, `; echo` or `|| …`.".to_owned()
+        }
         None => format!("{} If no command can check the work, write {REVIEW_FORM}.", fix()),
     };
     Rule::Packet.refuse(format!(
