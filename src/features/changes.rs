@@ -135,7 +135,10 @@ impl Features<'_> {
         }
         let run = Run { command: recorded.clone(), ..engine.run_command(folder, command, limit, &[])? };
         if !run.proves() {
-            return Rule::Evidence.halt(format!("Feature {number} gets no pass from this run.\n{run}"));
+            let cause =
+                run.tally.no_test_ran().map(|cause| format!(": no test ran ({cause})")).unwrap_or_default();
+            return Rule::Evidence
+                .halt(format!("Feature {number} gets no pass from this run{cause}.\n{run}"));
         }
         let _lock = project.lock()?;
         Ok(Features(project).record_new(number, proof)?)

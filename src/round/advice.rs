@@ -18,13 +18,16 @@ pub fn next_step(round: &Round, judgement: &Judgement, count: Count) -> String {
         _ => count.advice(),
     };
     let amend = |flag: &str| format!("`mwa round amend {id} {flag} --why TEXT`");
-    let resume = if round.origin.is_some() { "resume the worker" } else { "start the packet again" };
     match judgement.ground {
         Ground::Proven => "Read the diff. If it does what you asked, APPROVE: stage and commit in one command, and run no check again. If not, REJECT.".to_owned(),
         Ground::ForReview => "No command checked this, so read the diff with care. Then APPROVE and commit, or REJECT.".to_owned(),
         Ground::Answered => "Go on from the answer. The cited lines come from the files, and the rest is the worker's word.".to_owned(),
+        Ground::Blocked if count.attempts < round.attempt && round.origin.is_some() => format!(
+            "Give the worker what it lacks, and resume it. For one more file, first run {}. This was no attempt.",
+            amend("--allow PATH")
+        ),
         Ground::Blocked if count.attempts < round.attempt => {
-            format!("Give the worker what it lacks, and {resume}; a line `Allowed Files:` in your message replaces its files. This was no attempt.")
+            "Give `mwa round start` a packet with what was lacking, and the same TASK line. This was no attempt.".to_owned()
         }
         Ground::Blocked => format!("From the third on, BLOCKED counts as an attempt. {retry}"),
         Ground::WorkerCommitted => format!("Tell the user about that commit. {retry}"),

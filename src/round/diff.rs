@@ -1,5 +1,6 @@
 //! A task's diff, from its records.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use similar::{ChangeTag, TextDiff};
@@ -18,8 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 /// For a verdict: the hunks if all of them fit, and otherwise the counts.
 pub fn brief(project: &Project, records: &Records) -> Vec<FileDiff> {
-    let mut diffs: Vec<FileDiff> =
-        records.iter().take(COUNTED).map(|(path, record)| of_file(project, path, record)).collect();
+    let mut diffs: Vec<FileDiff> = whole(project, records).take(COUNTED).collect();
     diffs.iter_mut().filter(|diff| is_lock_file(&diff.path)).for_each(|diff| diff.hunks = None);
     let size: usize =
         diffs.iter().map(|diff| diff.path.len() + diff.hunks.as_ref().map_or(0, String::len)).sum();
@@ -29,7 +29,19 @@ pub fn brief(project: &Project, records: &Records) -> Vec<FileDiff> {
     diffs
 }
 
-pub fn of_file(project: &Project, path: &str, record: &Record) -> FileDiff {
+/// The lines of an ignored file may be secrets, also once it has another name.
+pub fn whole<'a>(project: &'a Project, records: &'a Records) -> impl Iterator<Item = FileDiff> + 'a {
+    let ignored = records.values().filter(|record| record.tracking.is_ignored());
+    let secrets: BTreeSet<&String> = ignored.filter_map(|record| Some(&record.original.blob()?.id)).collect();
+    records.iter().map(move |(path, record)| {
+        let is_secret = record.tracking.is_ignored()
+            || record.current.blob().is_some_and(|blob| secrets.contains(&blob.id));
+        let diff = of_file(project, path, record);
+        FileDiff { hunks: diff.hunks.filter(|_| !is_secret), ..diff }
+    })
+}
+
+fn of_file(project: &Project, path: &str, record: &Record) -> FileDiff {
     let described =
         |summary: &str| FileDiff { path: path.to_owned(), summary: summary.to_owned(), hunks: None };
     let read = |content: &Content| {
@@ -46,7 +58,6 @@ pub fn of_file(project: &Project, path: &str, record: &Record) -> FileDiff {
     let count = |tag: ChangeTag| diff.iter_all_changes().filter(|change| change.tag() == tag).count();
     let mode = |content: &Content| content.blob().map(|blob| blob.git_mode());
     let kind = match (mode(&record.original), mode(&record.current)) {
-        // Its lines may be secrets.
         _ if record.tracking.is_ignored() => ", ignored by git".to_owned(),
         (None, Some(mode)) if mode != 0o100_644 => format!(", new, mode {mode:o}"),
         (None, _) => ", new".to_owned(),
@@ -55,7 +66,7 @@ pub fn of_file(project: &Project, path: &str, record: &Record) -> FileDiff {
         _ => String::new(),
     };
     FileDiff {
-        hunks: (!record.tracking.is_ignored()).then(|| diff.unified_diff().context_radius(3).to_string()),
+        hunks: Some(diff.unified_diff().context_radius(3).to_string()),
         ..described(&format!("+{} -{}{kind}", count(ChangeTag::Insert), count(ChangeTag::Delete)))
     }
 }

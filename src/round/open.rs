@@ -138,7 +138,7 @@ impl Engine {
         };
         let mut last_seen = None;
         if let Some(previous) = Round::find(&self.project, task.last_round)? {
-            round.holds = previous.holds.clone();
+            (round.holds, round.ledger) = (previous.holds.clone(), previous.ledger.clone());
             if previous.resolution() != Some(Resolution::Undone)
                 && !previous.records().is_empty()
                 && !self.is_committed(&previous)
@@ -297,7 +297,7 @@ fn inherit(round: &mut Round, previous: Round) {
     };
     round.inherited = previous.records().iter().map(carried).collect();
     (round.follows, round.heads) = (Some(previous.id), previous.heads);
-    (round.allowed_findings, round.ledger) = (previous.allowed_findings, previous.ledger);
+    round.allowed_findings = previous.allowed_findings;
 }
 
 pub(super) fn refuse_overlap(open: &Open, shared: &str) -> Ruling<()> {

@@ -23,6 +23,11 @@ fn rounds() {
 }
 
 #[test]
+fn status() {
+    check("docs/status.md", &copy_of("examples/round"));
+}
+
+#[test]
 fn round_example() {
     check("examples/round/README.md", &copy_of("examples/round"));
 }

@@ -87,11 +87,40 @@ impl Session {
         assert_eq!(self.stop(worker, REPORT), Value::Null);
     }
 
-    fn latest(&self) -> Value {
+    /// A whole edit, with its end.
+    pub fn edit(&self, worker: &str, path: &str, text: &str) {
+        self.write(worker, path, text);
+        self.send(worker, "PostToolUse", json!({ "tool_name": "Write", "tool_use_id": "call" }));
+    }
+
+    /// A shell call that really runs, unless it is refused. Gives the refusal, or what mwa says after it.
+    pub fn shell(&self, worker: &str, line: &str) -> Result<String, String> {
+        self.refusal(worker, "Bash", json!({ "command": line })).map_or(Ok(()), Err)?;
+        let ran = crate::support::run(&mut self.0.command("bash", &["-c", line]));
+        let (event, mut end) = match ran.code {
+            Some(0) => ("PostToolUse", json!({ "tool_response": { "stdout": ran.stdout } })),
+            code => ("PostToolUseFailure", json!({ "error": format!("Exit code {}", code.unwrap()) })),
+        };
+        (end["tool_name"], end["tool_use_id"]) = ("Bash".into(), "call".into());
+        Ok(self.send(worker, event, end)["hookSpecificOutput"]["additionalContext"]
+            .as_str()
+            .unwrap_or_default()
+            .into())
+    }
+
+    /// The worker reports, also after a send-back. Gives the round.
+    pub fn report(&self, worker: &str) -> Value {
+        if !self.stop(worker, "STATUS: DONE").is_null() {
+            self.stop(worker, "STATUS: DONE");
+        }
+        self.latest()
+    }
+
+    pub fn latest(&self) -> Value {
         self.0.mwa(&["round", "show", "--json"]).exits(0).json()
     }
 
-    fn shell_refusal(&self, command: &str) -> Option<String> {
+    pub fn shell_refusal(&self, command: &str) -> Option<String> {
         self.refusal("", "Bash", json!({ "command": command }))
     }
 }

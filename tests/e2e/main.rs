@@ -39,6 +39,7 @@ mod native;
 mod opencode;
 mod pair;
 mod permissions;
+mod requests;
 mod run;
 mod smoke;
 #[path = "../support/mod.rs"]

@@ -80,7 +80,7 @@ impl View {
     pub fn diff(&self, id: Option<u64>) -> Result<Outcome> {
         let round = self.named_or_latest(id)?;
         let records = self.engine.records_now(&round)?;
-        let diffs = records.iter().map(|(path, record)| diff::of_file(&self.engine.project, path, record));
+        let diffs = diff::whole(&self.engine.project, &records);
         let shown = Shown { round: &round, folder: &self.folder };
         if self.json {
             let files: Value = diffs
