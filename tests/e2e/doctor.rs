@@ -101,7 +101,7 @@ fn merged_agents_and_wrong_models(lab: Lab) {
 fn a_dead_plugin_and_broken_yaml(lab: Lab) {
     lab.install_pair(&[]);
     replace(&lab, &folder(&lab).join("plugins/mwa.js"), "const ATTACHED", "const const ATTACHED");
-    replace(&lab, &folder(&lab).join("agents/project-manager.md"), "'*': deny", "*: deny");
+    replace(&lab, &folder(&lab).join("agents/project-manager.md"), "\"*\": deny", "*: deny");
 
     let report = finds(
         &lab,

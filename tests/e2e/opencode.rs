@@ -206,7 +206,7 @@ fn a_worker_sent_to_the_background_goes_on(mut lab: Lab) {
     lab.run_manager();
 
     manager.was_told(0, &["state=\"running\""]);
-    assert_eq!(manager.heard().matches(PASS).count(), 1);
+    assert_eq!(manager.requests().pop().unwrap().heard.concat().matches(PASS).count(), 1);
     assert_eq!(lab.verdicts(), ["1 PASS"]);
 }
 
