@@ -1,6 +1,6 @@
 //! What the fuzzers in `fuzz/` call. No other build holds this module.
 
 pub use crate::cli::grammar;
-pub use crate::install::section;
 pub use crate::rules::{bounds, commands, packet, patch, report, scope};
+pub use crate::source::section;
 pub use crate::sys::worktree::Worktree;

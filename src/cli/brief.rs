@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Outcome, output, wiring};
+use super::outcome::Outcome;
+use super::{output, wiring};
 use crate::features::brief::Brief;
 use crate::install::shown;
 use crate::store::progress;

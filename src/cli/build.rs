@@ -7,8 +7,9 @@ use std::thread;
 use anyhow::{Result, bail};
 use serde_json::json;
 
+use super::outcome::Outcome;
+use super::output;
 use super::plan::{self, Tense};
-use super::{Outcome, output};
 use crate::harness::install::{Installed, Prepared, Target, prepare_build};
 use crate::harness::setup::HiddenSetting;
 use crate::harness::{self, Harness, catalog};

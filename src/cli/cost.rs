@@ -7,7 +7,8 @@ use jiff::{Span, Timestamp, ZonedDateTime};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Outcome, output};
+use super::outcome::Outcome;
+use super::output;
 use crate::cost::{Amount, Estimate, Line, Report, Saving};
 use crate::harness::{self, Harness};
 use crate::store::Project;

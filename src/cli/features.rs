@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::limit::Limit;
-use super::{Outcome, output, wiring};
+use super::outcome::Outcome;
+use super::{output, wiring};
 use crate::features::check;
 use crate::features::list::{self, Feature, List};
 use crate::features::order::numbers;

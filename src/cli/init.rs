@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use super::Outcome;
+use super::outcome::Outcome;
 use super::output::{self, CAUTION, GOOD};
 use crate::harness::{self, catalog};
 use crate::source::CONFIG;

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use super::outcome::Outcome;
+use super::output;
 use super::plan::{self, Row, Tense};
-use super::{Outcome, output};
 use crate::harness::install::{Installed, Prepared, Record, Target, command};
 use crate::harness::setup::Level;
 use crate::harness::{self, Harness, Notes, catalog};

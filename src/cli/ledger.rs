@@ -3,7 +3,8 @@
 use anyhow::Result;
 use clap::Subcommand;
 
-use super::{Outcome, output};
+use super::outcome::Outcome;
+use super::output;
 use crate::store::Project;
 use crate::store::ledger::Ledger;
 

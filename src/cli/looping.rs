@@ -11,8 +11,9 @@ use serde_json::json;
 
 use super::cost::dollars;
 use super::limit::Limit;
+use super::outcome::Outcome;
+use super::output;
 use super::run::may_start;
-use super::{Outcome, output};
 use crate::autopilot::{Cause, Event, Job, Loop, Stop};
 use crate::cost::{Report, unpriced_models};
 use crate::features::CHOSEN;

@@ -95,6 +95,7 @@ pub fn grammar() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
+    wiring::GRAMMAR.get_or_init(|| grammar);
     match run(Cli::parse()).and_then(|outcome| output::delivered().map(|()| outcome)) {
         Ok(Outcome::Holds) => ExitCode::SUCCESS,
         Ok(Outcome::DoesNotHold) => ExitCode::from(1),

@@ -4,7 +4,8 @@ use std::io::IsTerminal;
 
 use anyhow::{Result, ensure};
 
-use super::{Outcome, output};
+use super::outcome::Outcome;
+use super::output;
 use crate::harness::doctor::Finding;
 use crate::harness::launch::{Launch, Start};
 use crate::harness::{self, Harness};

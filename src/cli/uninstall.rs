@@ -3,9 +3,10 @@
 use anyhow::Result;
 use serde_json::json;
 
+use super::outcome::Outcome;
+use super::output;
 use super::output::GOOD;
 use super::plan::{self, Tense};
-use super::{Outcome, output};
 use crate::harness::install::{Installed, Target};
 use crate::harness::setup::Level;
 use crate::harness::{self, Harness};

@@ -1,8 +1,9 @@
 //! Tells the rounds and the guard what the installs and the sources say.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::features::Features;
 use crate::features::list::List;
@@ -19,6 +20,9 @@ use crate::session::{Agent, Capabilities, Guard, Supervision};
 use crate::source::config::Choices;
 use crate::source::{self, Config, Source};
 use crate::store::{Project, log, migration};
+
+/// mwa's own command line, which `main` sets. It is built only when an agent calls mwa.
+pub static GRAMMAR: OnceLock<fn() -> clap::Command> = OnceLock::new();
 
 fn project_around(folder: &Path) -> Project {
     let mut project = Project::around(folder);
@@ -52,7 +56,7 @@ fn engine_with(project: Project, settings: Settings) -> Result<Engine> {
         harness_settings: Scope::new(harness_settings.map(|path| path.to_string())),
         protected: Scope::new(settings.protected.clone()),
         feature_list: List::relative_path(&project),
-        ..Bounds::of(project.tree.clone(), super::grammar)
+        ..Bounds::of(project.tree.clone(), *GRAMMAR.get().context("mwa's command line is not known")?)
     };
     Ok(Engine { project, bounds, settings, deny: Box::new(NoRules), recorded_commands })
 }

@@ -51,7 +51,7 @@ impl State {
     }
 
     fn save(&self, project: &Project) -> Result<()> {
-        stored::save(&project.state("features.json"), self)
+        stored::save_privately(&project.state("features.json"), self)
     }
 }
 

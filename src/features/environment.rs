@@ -78,7 +78,7 @@ impl Environment {
     }
 
     pub(super) fn save(self, project: &Project, number: usize, proof: &Proof) -> Result<()> {
-        stored::save(
+        stored::save_privately(
             &path(project, number),
             &Recorded { commands: proof.commands.clone(), environment: self },
         )

@@ -7,21 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
+use crate::source::Layout;
 use crate::source::formatters::BIOME_CONFIG;
 use crate::sys::files::{self, Staged};
 use crate::sys::text;
-
-/// Every path that mwa may write below a destination's folder. It never touches another, whatever a record says.
-pub struct Layout {
-    /// Whole files. A `*` stands for part of a file's name.
-    pub files: &'static [&'static str],
-    /// The file in which mwa owns only the marked section.
-    pub section: Option<&'static str>,
-    /// The folder for the record and the backups.
-    pub state: &'static str,
-    /// The TOML tables that the harness itself adds to these files. They are no edit, and an install keeps them.
-    pub harness_tables: &'static [&'static str],
-}
 
 #[derive(Clone)]
 pub struct Destination {

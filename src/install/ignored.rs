@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Plan;
+use super::plan::Plan;
 use crate::sys::git;
 use crate::sys::worktree::Worktree;
 

@@ -11,10 +11,12 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use super::destination::{Destination, Found};
-use super::section::{self, Placement, Section};
+use super::manifest::{Entry, Manifest};
 use super::tables::Shared;
-use super::{Artifact, Entry, Manifest, seal, shown};
 use crate::source::formatters::BIOME_CONFIG;
+use crate::source::section::{self, Placement, Section};
+use crate::source::{Artifact, seal};
+use crate::sys::paths::shown;
 use crate::sys::text;
 
 /// Past this, a diff is still right but no longer the shortest.

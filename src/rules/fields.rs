@@ -2,6 +2,7 @@
 
 pub mod command;
 mod fences;
+mod key;
 mod layout;
 mod line;
 pub mod paths;
@@ -9,26 +10,10 @@ pub mod paths;
 pub mod testing;
 pub mod wording;
 
+pub use key::Key;
 pub use layout::normalise;
 use line::Label;
 pub use line::{Form, Line};
-
-/// The labels of one kind of text.
-pub trait Key: Copy + PartialEq + 'static {
-    /// In lower case, with single spaces.
-    const SPELLINGS: &'static [(&'static str, Self)];
-
-    /// Whether this label shows where the fields are: in which code fence, and how far nested.
-    fn is_anchor(self) -> bool;
-
-    /// Whether it counts even when nested below another field, if it stands nowhere else.
-    fn may_nest(self) -> bool;
-
-    /// Whether the items nested below it are its own, whatever word they start with.
-    fn holds_sentences(self) -> bool {
-        false
-    }
-}
 
 pub struct Field<'a, K> {
     /// `None` for a label that has no meaning here, and only ends the field before it.

@@ -11,6 +11,7 @@ pub mod deny;
 pub mod evidence;
 mod fields;
 pub mod ladder;
+mod listing;
 pub mod packet;
 pub mod patch;
 pub mod record;

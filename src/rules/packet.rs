@@ -3,6 +3,7 @@
 mod blanks;
 mod commands;
 mod files;
+mod key;
 mod scripts;
 mod team;
 #[cfg(test)]
@@ -18,8 +19,9 @@ use super::fields::command::Mention;
 use super::fields::wording::{is_nothing, is_placeholder, plain};
 use super::fields::{self, Field};
 use super::scope::Scope;
-use super::{Refusal, Rule, Ruling, verdict};
+use super::{Refusal, Rule, Ruling, listing};
 use crate::sys::text::{self, one_line};
+use key::Key;
 
 /// The most bytes in Allowed Files, Verify Command or Allowed Commands.
 const FIELD_LIMIT: usize = 64 << 10;
@@ -59,66 +61,6 @@ pub struct Accepted {
     pub packet: Packet,
     /// What the manager should know, such as a path that will be new.
     pub notes: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Key {
-    Task,
-    Question,
-    TestChanges,
-    Files,
-    Verify,
-    Commands,
-    Feature,
-    Replan,
-    /// For the worker alone to read.
-    Prose,
-    /// Shows that a worker's report or a verdict was pasted.
-    Pasted,
-}
-
-impl fields::Key for Key {
-    const SPELLINGS: &[(&str, Self)] = &[
-        ("task", Self::Task),
-        ("question", Self::Question),
-        ("questions", Self::Question),
-        ("test changes", Self::TestChanges),
-        ("test change", Self::TestChanges),
-        ("allowed files", Self::Files),
-        ("allowed file", Self::Files),
-        ("allowed paths", Self::Files),
-        ("files allowed", Self::Files),
-        ("ownership", Self::Files),
-        ("file ownership", Self::Files),
-        ("verify command", Self::Verify),
-        ("verify commands", Self::Verify),
-        ("verification command", Self::Verify),
-        ("verification commands", Self::Verify),
-        ("verify", Self::Verify),
-        ("allowed commands", Self::Commands),
-        ("allowed command", Self::Commands),
-        ("feature", Self::Feature),
-        ("replan", Self::Replan),
-        ("re plan", Self::Replan),
-        ("context", Self::Prose),
-        ("requirements", Self::Prose),
-        ("out of scope", Self::Prose),
-        ("stop ask", Self::Prose),
-        ("status", Self::Pasted),
-        ("files changed", Self::Pasted),
-        ("mwa verdict", Self::Pasted),
-    ];
-
-    fn is_anchor(self) -> bool {
-        matches!(self, Self::Files | Self::Verify)
-    }
-
-    fn may_nest(self) -> bool {
-        matches!(
-            self,
-            Self::Files | Self::Verify | Self::Commands | Self::Replan | Self::TestChanges | Self::Question
-        )
-    }
 }
 
 impl Packet {
@@ -201,7 +143,7 @@ impl Packet {
         if !files.is_empty() {
             let (scope, folder) = files::read(&files, &self.scope, cwd, bounds, &mut notes)?;
             if let Some(dropped) =
-                verdict::paths(self.scope.entries().iter().filter(|entry| !scope.contains(entry)))
+                listing::paths(self.scope.entries().iter().filter(|entry| !scope.contains(entry)))
             {
                 notes.push(format!("These Allowed Files replace the earlier ones, and leave out {dropped}."));
             }

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use serde::{Deserialize, Serialize};
 
 use super::commands::is_negated;
+pub use super::listing::paths;
 use super::packet::Packet;
 use super::record::Audit;
 use super::report::{Status, disarm};
@@ -14,7 +15,6 @@ use super::weakened::{Finding, is_program_code};
 use crate::sys::text::one_line;
 
 /// The expensive model reads the verdict, so it shows this much and no more.
-const SHOWN_PATHS: usize = 12;
 const SHOWN_OUTPUT_LINES: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -177,18 +177,6 @@ impl Run {
     /// `! pytest bug.py` also succeeds when the file is no valid code.
     fn lacks_failing_test(&self) -> bool {
         !self.tally.a_test_failed() && is_negated(&self.command)
-    }
-}
-
-/// A short list on one line, or `None` when there is nothing to list.
-pub fn paths(paths: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
-    let mut paths = paths.into_iter();
-    let show = |path: &str| disarm(&one_line(&crate::sys::paths::lossy(path), 120));
-    let shown: Vec<String> = paths.by_ref().take(SHOWN_PATHS).map(|path| show(path.as_ref())).collect();
-    match paths.count() {
-        _ if shown.is_empty() => None,
-        0 => Some(shown.join(", ")),
-        more => Some(format!("{} and {more} more", shown.join(", "))),
     }
 }
 

@@ -9,9 +9,11 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
+use super::catalog::{BUILT_IN_CONFIG, CONFIG, Catalog};
 pub use super::choices::{Choices, given};
 use super::entries::{self, Checked};
-use super::{BUILT_IN_CONFIG, CONFIG, Catalog, File, problem};
+use super::file::File;
+use super::problem;
 use crate::rules::settings::DEFAULT_VERIFY_TIMEOUT;
 use crate::sys::text;
 

@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::fence::Fence;
-use super::{File, problem};
-use crate::install::section;
+use super::file::File;
+use super::problem;
+use super::section;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Audience {

@@ -6,10 +6,12 @@ use std::path::Path;
 use anyhow::Result;
 use toml::de::DeTable;
 
+use super::catalog::Catalog;
 use super::config::{self, Config, given};
-use super::{Catalog, File, problem};
-use crate::install::shown;
+use super::file::File;
+use super::problem;
 use crate::rules::settings::Settings;
+use crate::sys::paths::shown;
 use crate::sys::{files, git, text};
 
 pub const LOCAL: &str = "mwa.local.toml";

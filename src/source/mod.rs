@@ -1,16 +1,21 @@
 //! Loads and checks a source folder, and renders prompts from it.
 
+mod artifact;
 pub mod canonical;
+mod catalog;
 mod choices;
 pub mod config;
 mod contract;
 mod entries;
 pub mod fence;
+mod file;
 pub mod formatters;
 pub mod local;
 pub mod originals;
 mod problem;
 mod role;
+pub mod seal;
+pub mod section;
 mod templates;
 pub mod yaml;
 
@@ -21,48 +26,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use walkdir::WalkDir;
 
-use crate::install::shown;
 use crate::store::Project;
+use crate::sys::paths::shown;
 use crate::sys::text;
 use crate::sys::worktree::resolve;
+pub use artifact::{Artifact, Layout};
+use catalog::{BUILT_IN_CONTRACT, BUILT_IN_ROLES, CONTRACT};
+pub use catalog::{CONFIG, Catalog};
 pub use config::Config;
 pub use contract::{Audience, Contract};
+use file::File;
 use local::Local;
 use originals::Originals;
 pub use role::Role;
 pub use templates::Templates;
-
-pub const CONFIG: &str = "mwa.toml";
-const CONTRACT: &str = "CONTRACT.md";
-
-const BUILT_IN_CONFIG: &str = include_str!("../../mwa.toml");
-const BUILT_IN_CONTRACT: &str = include_str!("../../CONTRACT.md");
-const BUILT_IN_ROLES: [(&str, &str); 3] = [
-    ("initializer.md", include_str!("../../roles/initializer.md")),
-    ("project-manager.md", include_str!("../../roles/project-manager.md")),
-    ("worker.md", include_str!("../../roles/worker.md")),
-];
-
-/// What the harnesses bring to the sources.
-#[derive(Clone)]
-pub struct Catalog {
-    /// Each may have a table in `mwa.toml`.
-    pub harnesses: Vec<&'static str>,
-    /// Those that a worker can run in.
-    pub worker_harnesses: Vec<&'static str>,
-    /// The built-in templates: the path below `templates/`, and the text.
-    pub templates: Vec<(&'static str, &'static str)>,
-}
-
-impl Catalog {
-    /// The whole built-in copy, by path in a source folder.
-    pub fn built_in_files(&self) -> Vec<(String, &'static str)> {
-        let mut files = vec![(CONFIG.into(), BUILT_IN_CONFIG), (CONTRACT.into(), BUILT_IN_CONTRACT)];
-        files.extend(BUILT_IN_ROLES.map(|(name, text)| (format!("roles/{name}"), text)));
-        files.extend(self.templates.iter().map(|(path, text)| (format!("templates/{path}"), *text)));
-        files
-    }
-}
 
 pub struct Source {
     /// `None` for the built-in copy.
@@ -73,22 +50,6 @@ pub struct Source {
     pub templates: Templates,
     /// Files that look like sources, but that nothing reads.
     pub warnings: Vec<String>,
-}
-
-/// A source file's text, and its name for messages.
-pub struct File {
-    pub name: String,
-    pub text: String,
-}
-
-impl File {
-    fn read(path: &Path) -> Result<Self> {
-        Ok(Self { name: shown(path), text: text::read(path)? })
-    }
-
-    fn built_in(path: &str, text: &str) -> Self {
-        Self { name: format!("built-in {path}"), text: text.into() }
-    }
 }
 
 impl Source {

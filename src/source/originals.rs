@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{canonical, formatters};
-use crate::install::shown;
+use crate::sys::paths::shown;
 use crate::sys::text;
 
 pub const LOCK: &str = "mwa.lock";

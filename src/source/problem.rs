@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use anyhow::{Error, anyhow};
 
-use super::File;
+use super::file::File;
 use crate::sys::text;
 
 /// What comes along when text is copied from a web page or a chat.

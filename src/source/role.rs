@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Deserialize;
 
+use super::file::File;
 use super::yaml::{self, FRONT_MATTER_LIMIT, Misread};
-use super::{File, entries, problem};
+use super::{entries, problem};
 use crate::rules::settings::Kind;
 use crate::sys::text;
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value};
 
-use super::File;
+use super::file::File;
 
 #[derive(Default)]
 pub struct Templates {

@@ -52,10 +52,6 @@ pub fn to_bytes<T: Stored>(content: &T) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn save<T: Stored>(path: &Path, content: &T) -> Result<()> {
-    files::replace(path, &to_bytes(content)?)
-}
-
 /// For the state, which only its owner reads.
 pub fn save_privately<T: Stored>(path: &Path, content: &T) -> Result<()> {
     private::replace(path, &serde_json::to_vec(&Versioned { version: T::VERSION, content })?)

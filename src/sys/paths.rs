@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const BASE: u32 = 0xF700;
 const ESCAPES: RangeInclusive<char> = '\u{F780}'..='\u{F7FF}';
@@ -61,6 +61,14 @@ pub fn folders_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
 pub fn is_within(path: &str, place: &str) -> bool {
     path.strip_prefix(place.trim_end_matches('/'))
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// A path for people: relative to the current folder if it lies below it.
+pub fn shown(path: &Path) -> String {
+    match std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()) {
+        Some(below) if below.as_os_str().is_empty() => ".".into(),
+        below => below.unwrap_or(path).display().to_string(),
+    }
 }
 
 #[cfg(test)]

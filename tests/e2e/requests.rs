@@ -82,7 +82,7 @@ pub fn requests_of(lab: &Lab, task: usize) -> usize {
                 write("tests/test_a.sh", &TEST.replace("old", "good")),
                 shell(test),
                 shell("mwa round prove").escalated(),
-                say("STATUS: DONE"),
+                say("STATUS: DONE\nFiles changed: a.txt, tests/test_a.sh"),
             ],
             &["1 PASS"],
         ),

@@ -1,6 +1,6 @@
 //! Telling a code sample from a fence around the fields themselves.
 
-use super::Key;
+use super::key::Key;
 use super::line::{Label, RULE};
 
 #[derive(Clone, Copy, PartialEq)]

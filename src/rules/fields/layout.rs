@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::Key;
+use super::key::Key;
 use super::line::{Label, known};
 use crate::sys::text;
 

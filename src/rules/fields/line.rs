@@ -1,6 +1,6 @@
 //! One line: the Markdown around it, and the label that it may start with.
 
-use super::Key;
+use super::key::Key;
 use super::wording::plain;
 
 pub const RULE: &str = "---";

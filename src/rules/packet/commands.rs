@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Key;
+use super::key::Key;
 use crate::rules::bounds::Bounds;
 use crate::rules::commands::evidence::{hides_failure, strict};
 use crate::rules::commands::mwa::check_grant;

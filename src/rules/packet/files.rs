@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use super::{Key, blanks};
+use super::blanks;
+use super::key::Key;
 use crate::rules::bounds::Bounds;
 use crate::rules::fields::wording::{is_placeholder, plain};
 use crate::rules::fields::{Field, Line, paths};

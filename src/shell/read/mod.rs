@@ -7,13 +7,13 @@ mod expand;
 mod syntax;
 
 use std::collections::HashMap;
+pub use syntax::MAX_BYTES;
 
 use tree_sitter::Node;
 
 use super::args::Args;
 use super::words::{Letters, Place, Quoting, Word, letters};
 
-pub const MAX_BYTES: usize = 256 << 10;
 pub const MAX_NESTING: usize = 32;
 pub const MAX_COMMANDS: usize = 1000;
 /// Variables, loops and braces multiply the text. This bounds the letters that they come to.

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
-use super::MAX_BYTES;
+pub const MAX_BYTES: usize = 256 << 10;
 
 /// In hundreds of the parser's steps. Mending broken syntax can take very many.
 const MAX_PARSER_ROUNDS: usize = 1000;

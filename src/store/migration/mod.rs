@@ -2,6 +2,7 @@
 //!
 //! The old files are set aside first and removed last, so the next command finishes what a kill cut short.
 
+mod old;
 mod rounds;
 mod trees;
 
@@ -16,23 +17,14 @@ use super::committed::Written;
 use super::index::Index;
 use super::project::{Project, copy_folder};
 use super::round::Round;
-use super::stored::{self, Stored};
 use super::watch::Watch;
 use crate::rules::bounds::FEATURE_LIST;
 use crate::sys::{files, private};
+use old::load;
 use trees::Trees;
 
 const OLD: [&str; 5] = ["rounds", "snapshots", "features.json", "loop.json", "index.json"];
 const ASIDE: &str = "format-1";
-
-/// Any of the JSON files of format 1.
-#[derive(serde::Serialize, serde::Deserialize)]
-struct Old(Value);
-
-impl Stored for Old {
-    const VERSION: u32 = 1;
-    const WAY_OUT: &'static str = stored::STATE_WAY_OUT;
-}
 
 /// Where there is nothing to do, it costs one failed look at the disk.
 pub fn upgrade(project: &Project) -> Result<()> {
@@ -62,10 +54,6 @@ pub fn upgrade(project: &Project) -> Result<()> {
         fs_err::remove_dir_all(folder.join("removing"))?;
     }
     Ok(())
-}
-
-fn load(path: &Path) -> Result<Option<Value>> {
-    Ok(stored::load::<Old>(path)?.map(|old| old.0))
 }
 
 fn convert(project: &Project, old: &Path) -> Result<()> {

@@ -76,7 +76,7 @@ pub fn convert(
 
     let mut attempts = vec![old.clone()];
     while let Some(id) = attempts.last().and_then(|last| last["follows"].as_u64()).filter(|_| is_current) {
-        let Some(earlier) = super::load(&folder.join(format!("rounds/{id}.json")))? else { break };
+        let Some(earlier) = super::old::load(&folder.join(format!("rounds/{id}.json")))? else { break };
         attempts.push(earlier);
     }
     for attempt in attempts.iter().rev().filter(|attempt| !attempt["end"].is_null()) {
