@@ -217,7 +217,8 @@ fn a_worker_of_the_other_tool_set_in_a_subfolder(mut lab: Lab) {
 
     lab.run_harness(&["-p", "mwa", "--cd", "app"]).exits(0);
 
-    manager.was_told(1, &[PASS, "changed: app/a.txt"]);
+    manager.was_told(1, &[PASS, "changed: a.txt"]);
+    assert_eq!(lab.git(&["status", "--porcelain"]), " M app/a.txt");
 }
 
 fn without_transcripts_the_manager_verifies(mut lab: Lab) {
@@ -261,6 +262,7 @@ fn the_packet_is_a_fresh_file(lab: Lab) {
     lab.worker(attempt("good"));
 
     lab.run_manager();
+    lab.git(&["restore", "a.txt"]);
     lab.run_manager();
 
     let folder = lab.path(".mwa/packets").display().to_string();
