@@ -28,6 +28,7 @@ mod ownership;
 mod package;
 mod processes;
 mod repositories;
+mod proof;
 mod round;
 mod run;
 mod sequences;

@@ -40,6 +40,7 @@ mod opencode;
 mod pair;
 mod permissions;
 mod requests;
+mod proof;
 mod run;
 mod smoke;
 #[path = "../support/mod.rs"]

@@ -159,8 +159,7 @@ impl PrivateCopy {
         }
         let Ok(mut original) = std::fs::File::open(&from) else { return Ok(0) };
         let found = original.metadata()?;
-        // Installers and tools write small files in place, so those are never shared.
-        if kind == Kind::Dependency && found.len() > SMALL {
+        if kind == Kind::Dependency && found.len() > SMALL && is_compiled(path, found.mode()) {
             to.parent().map_or(Ok(()), private::create_folder)?;
             if std::fs::hard_link(&from, to).is_ok() {
                 return Ok(0);
@@ -202,6 +201,12 @@ impl Drop for PrivateCopy {
     fn drop(&mut self) {
         remove(&self.folder);
     }
+}
+
+/// Programs and libraries are most of a dependency's size, and nothing writes to them in place.
+fn is_compiled(path: &str, mode: u32) -> bool {
+    let mut endings = path.rsplit('/').next().unwrap_or_default().split('.').skip(1);
+    mode & 0o100 != 0 || endings.any(|ending| ["so", "dylib", "node", "a", "wasm"].contains(&ending))
 }
 
 fn remove_leftovers(parent: &Path) {
