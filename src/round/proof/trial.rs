@@ -137,7 +137,11 @@ impl<'a> Bench<'a> {
             let shell = Shell { line: &places.line(line), folder: &folder, limit, environment: &environment };
             match shell.run(|line| tally.read_line(line))?.exit {
                 Some(0) => all.merge(&tally),
-                Some(_) => return Ok(tally.no_test_ran().map_or(Ended::Failed, Ended::NoTest)),
+                Some(_) => {
+                    // Go does not fail for a package with no test, so another package did not compile.
+                    let idle = tally.no_test_ran().filter(|cause| !cause.starts_with("go "));
+                    return Ok(idle.map_or(Ended::Failed, Ended::NoTest));
+                }
                 None => bail!("the command ran out of time, after {} s", limit.as_secs()),
             }
         }
