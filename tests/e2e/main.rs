@@ -39,8 +39,8 @@ mod native;
 mod opencode;
 mod pair;
 mod permissions;
-mod requests;
 mod proof;
+mod requests;
 mod run;
 mod smoke;
 #[path = "../support/mod.rs"]
