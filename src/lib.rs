@@ -8,6 +8,7 @@ mod features;
 pub mod fuzzing;
 mod harness;
 mod install;
+mod launch;
 mod round;
 mod rules;
 mod session;

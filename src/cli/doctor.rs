@@ -45,16 +45,18 @@ pub fn run(Args { harness }: Args, json: bool) -> Result<Outcome> {
     Ok(Outcome::of(ok))
 }
 
-fn print(Report { harness, version, folder, findings, enforced, .. }: &Report) {
+fn print(Report { harness, version, worker_harness, folder, findings, enforced, .. }: &Report) {
     let version = version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
     let folder =
         folder.as_ref().map(|folder| format!(", installed in {}", shown(folder))).unwrap_or_default();
+    let workers =
+        worker_harness.as_ref().map(|other| format!(", with its workers in {other}")).unwrap_or_default();
     let state = match findings.iter().filter(|finding| finding.is_fault()).count() {
         0 => format!("{GOOD}ok{GOOD:#}"),
         1 => format!("{BAD}1 fault{BAD:#}"),
         faults => format!("{BAD}{faults} faults{BAD:#}"),
     };
-    output::result(format_args!("{harness}{version}{folder}: {state}"));
+    output::result(format_args!("{harness}{version}{folder}{workers}: {state}"));
     for finding in findings {
         let (style, label) = if finding.is_fault() { (BAD, "fault") } else { (CAUTION, "warning") };
         output::result(format_args!("  {style}{label}:{style:#} {finding}"));

@@ -12,6 +12,7 @@ mod install;
 mod ledger;
 mod limit;
 mod looping;
+mod mcp;
 mod outcome;
 mod output;
 mod plan;
@@ -88,6 +89,9 @@ enum Command {
         #[arg(value_parser = harness::parser())]
         harness: &'static dyn Harness,
     },
+    /// The MCP server through which a mixed pair's manager delegates
+    #[command(hide = true)]
+    Mcp,
 }
 
 pub fn grammar() -> clap::Command {
@@ -131,6 +135,7 @@ fn run(Cli { command, json }: Cli) -> Result<Outcome> {
         Command::Init(args) => init::run(args, json),
         Command::Build(args) => build::run(args, json),
         Command::Hook { harness } => hook::run(harness),
+        Command::Mcp => mcp::run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "mwa", &mut script);

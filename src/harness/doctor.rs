@@ -78,6 +78,9 @@ impl fmt::Display for Finding {
 pub struct Report {
     pub harness: &'static str,
     pub version: Option<String>,
+    /// The name and version of the harness in which a mixed pair's workers run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker_harness: Option<String>,
     pub level: Option<Level>,
     pub folder: Option<PathBuf>,
     /// The faults first.
@@ -117,12 +120,27 @@ pub fn examine(harness: &'static dyn Harness, project: &Project) -> Result<Repor
         }
         _ => {}
     }
+    if let Some(missing) = missing_worker_harness(&installed) {
+        report.findings.push(missing);
+    } else if is_whole && installed.record.settings.worker_harness.is_some() {
+        let (launch, mut version) = (Launch::of_workers(harness, project)?, None);
+        report.findings.extend(ask_version(&launch, &mut version)?);
+        if let Some(version) = version {
+            report.findings.extend(super::mixed::examine(&launch)?);
+            report.worker_harness = Some(format!("{} {version}", launch.harness.name()));
+        }
+    }
     report.findings.sort_by_key(|finding| finding.severity);
     report.findings.dedup();
     if !report.findings.iter().any(|finding| finding.unsettles) {
         report.enforced = enforced?;
     }
     Ok(report)
+}
+
+pub(super) fn missing_worker_harness(installed: &Installed) -> Option<Finding> {
+    let program = super::named(installed.record.settings.worker_harness.as_deref()?)?.program()?;
+    launch::locate(program).err().map(|it| Finding::fault(format!("the worker's {}", it.problem), it.fix))
 }
 
 /// What the install needs and no longer has: its own files, and the binary that its hooks call.

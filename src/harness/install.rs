@@ -49,7 +49,8 @@ impl Installed {
     }
 
     pub fn local_overrides(&self) -> Result<Overrides> {
-        let (Settings { mut agents, escalation, .. }, recorded) = (self.settings()?, &self.record.settings);
+        let Settings { mut agents, escalation, .. } = self.settings()?.in_managers_harness();
+        let recorded = &self.record.settings.clone().in_managers_harness();
         agents.retain(|name, agent| recorded.agents.get(name) != Some(agent));
         Ok(Overrides { agents, escalation: Some(escalation).filter(|local| *local != recorded.escalation) })
     }

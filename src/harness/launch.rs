@@ -1,5 +1,6 @@
 //! Starting a harness as the manager: what is checked once, and the command for each context.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -14,7 +15,7 @@ use super::hook::UNATTENDED;
 use super::install::{self, Installed};
 use super::setup::BINARY_BY_NAME;
 use crate::install::section;
-use crate::rules::settings::{Agent, DEFAULT_MANAGER, Kind};
+use crate::rules::settings::{Agent, DEFAULT_MANAGER, Kind, Settings};
 use crate::store::Project;
 use crate::sys::program;
 use crate::sys::text::{nearest, one_line};
@@ -71,6 +72,8 @@ pub struct Launch {
     /// Every agent that the program listed in the preflight, mwa's or not.
     pub(super) listed_agents: OnceLock<Vec<String>>,
     file: PathBuf,
+    /// The recorded roles that are agents in the manager's harness.
+    agents: BTreeMap<String, Agent>,
 }
 
 impl Launch {
@@ -94,17 +97,45 @@ impl Launch {
         if let Some((flags, instead)) = program.barred_flags().iter().find(|(flags, _)| args.has(flags)) {
             bail!("{} cannot be passed on to `{}`; {instead}", flags[0], program.file_name());
         }
-        let listed_agents = OnceLock::new();
-        Ok(Self {
+        Ok(Self { unattended, args, ..Self::of(harness, program, file, installed, project) })
+    }
+
+    /// The harness in which the workers of a mixed pair run. `installed` is still the manager's.
+    pub fn of_workers(manager: &'static dyn Harness, project: &Project) -> Result<Self> {
+        let installed = Installed::find(manager, project)?.with_context(|| not_installed(manager))?;
+        let harness = installed.record.settings.worker_harness.as_deref().and_then(super::named);
+        let (harness, program) =
+            harness.and_then(|it| Some((it, it.program()?))).context("this is no mixed pair")?;
+        Ok(Self::of(harness, program, locate(program).map_err(anyhow::Error::msg)?, installed, project))
+    }
+
+    fn of(
+        harness: &'static dyn Harness,
+        program: &'static dyn Program,
+        file: PathBuf,
+        installed: Installed,
+        project: &Project,
+    ) -> Self {
+        Self {
             harness,
             project: project.clone(),
+            agents: installed.record.settings.clone().in_managers_harness().agents,
             installed,
-            unattended,
-            args,
+            unattended: false,
+            args: Passed(Vec::new()),
             program,
-            listed_agents,
+            listed_agents: OnceLock::new(),
             file,
-        })
+        }
+    }
+
+    pub(super) fn is_mixed(&self) -> bool {
+        self.installed.record.settings.worker_harness.is_some()
+    }
+
+    /// The settings in force for the agents in the manager's harness.
+    pub(super) fn settings(&self) -> Result<Settings> {
+        self.installed.settings().map(Settings::in_managers_harness)
     }
 
     /// The installed manager of this name, or without one the usual manager.
@@ -138,6 +169,7 @@ impl Launch {
             if self.installed.record.guarded {
                 findings.extend(self.program.preflight(self, role)?);
             }
+            findings.extend(doctor::missing_worker_harness(&self.installed).map(Finding::softened));
         }
         Ok(findings)
     }
@@ -196,12 +228,12 @@ impl Launch {
     }
 
     pub(super) fn agents(&self, kind: Kind) -> impl Iterator<Item = (&str, &Agent)> {
-        let agents = self.installed.record.settings.agents.iter();
+        let agents = self.agents.iter();
         agents.filter(move |(_, agent)| agent.kind == kind).map(|(name, agent)| (name.as_str(), agent))
     }
 
     pub(super) fn agent(&self, role: &str) -> &Agent {
-        &self.installed.record.settings.agents[role]
+        &self.agents[role]
     }
 }
 

@@ -7,6 +7,7 @@ mod generic;
 pub mod hook;
 pub mod install;
 pub mod launch;
+pub mod mixed;
 mod opencode;
 mod payload;
 pub mod provider_fault;
@@ -86,6 +87,11 @@ pub trait Harness: Sync {
 
     /// How its hooks are read and answered, if it has any.
     fn hooks(&self) -> Option<&'static dyn hook::Hooks> {
+        None
+    }
+
+    /// Its part in a mixed pair, if it can have one.
+    fn mixed(&self) -> Option<&'static dyn mixed::Mixed> {
         None
     }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Map, Value, json};
 
 use super::hook::field;
+use super::mixed;
 use crate::round::{Action, Call};
 use crate::session::{Occasion, Provider, Reply, Tool};
 use crate::sys::text::shell_quote;
@@ -37,7 +38,11 @@ impl<'a> Payload<'a> {
     pub fn calling(self, action: Action) -> Occasion<'a> {
         let Action::Unknown = action else { return Occasion::Calling(self.call(action)) };
         let name = self.get("/tool_name");
-        let provider = if name.starts_with("mcp__") { Provider::McpServer } else { Provider::Harness };
+        let provider = match name {
+            mixed::TOOL => Provider::Mwa,
+            _ if name.starts_with("mcp__") => Provider::McpServer,
+            _ => Provider::Harness,
+        };
         Occasion::CallingTool(Tool {
             call: self.get("/tool_use_id"),
             name,
@@ -77,6 +82,14 @@ pub fn command_or_refusal(binary: &str, harness: &str) -> String {
     format!(
         "command -v {binary} >/dev/null && exec {binary} hook {harness}; echo This agent needs mwa, which is missing. Install mwa as its README says, or use another agent. >&2; exit 2"
     )
+}
+
+/// The answer, with a message that the person sees above the harness's prompt.
+pub fn showing(answer: Option<Value>, message: Option<String>) -> Option<Value> {
+    let Some(message) = message else { return answer };
+    let mut answer = answer.unwrap_or_default();
+    answer["systemMessage"] = message.into();
+    Some(answer)
 }
 
 /// The answer to an agent that wants to stop.

@@ -44,6 +44,7 @@ pub struct HiddenSetting {
     pub fix: String,
 }
 
+#[derive(Clone)]
 pub struct Setup<'a> {
     pub harness: &'static dyn Harness,
     pub source: &'a Source,
@@ -171,10 +172,15 @@ impl<'a> Setup<'a> {
         self.harness.render(self)
     }
 
+    pub fn is_mixed(&self) -> bool {
+        self.settings.worker_harness.is_some()
+    }
+
     /// A role's prompt, from the harness's template for its kind.
     pub fn prompt(&self, name: &str) -> Result<String> {
         let role = &self.source.roles[name];
         let (template, audience) = match role.kind {
+            Kind::Manager if self.is_mixed() => ("mixed-manager.md", Audience::Manager),
             Kind::Manager => ("manager.md", Audience::Manager),
             Kind::Worker => ("worker.md", Audience::Worker),
         };

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::setup::{BINARY_BY_NAME, HiddenSetting, Level, Setup, command};
-use super::{ALL, Harness, Notes, home};
+use super::{ALL, Harness, Notes, home, mixed};
 use crate::install::{Artifact, Binary, Destination, Manifest, Plan, shown};
 use crate::rules::settings::Settings;
 use crate::source::config::Choices;
@@ -105,8 +105,8 @@ impl Target {
         let flags = flags.or(&remembered);
         let mut setup = Setup::new(self.harness, source, &flags, self.level, self.binary()?);
         setup.command = self.command(source.folder.as_deref());
-        let artifacts = setup.render()?;
-        let mut notes = self.harness.notes(&setup);
+        let artifacts = mixed::render(&setup)?;
+        let mut notes = mixed::notes(&setup);
         notes.warnings.splice(0..0, over_budget(source, &self.destination.folder, &artifacts));
         let hidden = setup.hidden_by(&flags);
         notes
@@ -206,7 +206,7 @@ impl Target {
 /// Plans `harnesses/<harness>/` in the source folder: a project's install, but without flags or a record.
 pub fn prepare_build(harness: &'static dyn Harness, source: &Source, folder: &Path) -> Result<Prepared> {
     let setup = Setup::new(harness, source, &Choices::default(), Level::Project, BINARY_BY_NAME.into());
-    let artifacts = setup.render()?;
+    let artifacts = mixed::render(&setup)?;
     let destination = Destination {
         folder: folder.join("harnesses").join(harness.name()),
         anchor: folder.to_owned(),

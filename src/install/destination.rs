@@ -92,7 +92,7 @@ impl Destination {
     /// The folders whose files have front matter.
     pub fn agent_folders(&self) -> impl Iterator<Item = PathBuf> {
         let files = self.layout.files.iter().filter(|pattern| pattern.ends_with(".md"));
-        files.map(|pattern| self.folder.join(split(pattern).0))
+        files.map(|pattern| self.folder.join(split(pattern).0)).filter(|folder| *folder != self.state())
     }
 
     /// What keeps Biome's formatter off an install's agent files and record.

@@ -22,6 +22,19 @@ impl DenyRules for NoRules {
     }
 }
 
+/// The rules of a mixed pair's two harnesses.
+pub struct Both(pub Box<dyn DenyRules>, pub Box<dyn DenyRules>);
+
+impl DenyRules for Both {
+    fn refuses_command(&self, simple_command: &str) -> Option<String> {
+        self.0.refuses_command(simple_command).or_else(|| self.1.refuses_command(simple_command))
+    }
+
+    fn refuses_reading(&self, path: &Path) -> bool {
+        self.0.refuses_reading(path) || self.1.refuses_reading(path)
+    }
+}
+
 /// Whether all of `text` fits a pattern in which `*` stands for any text, and nothing else is special.
 pub fn fits(pattern: &str, text: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };

@@ -74,6 +74,16 @@ impl Settings {
         self.agents.get(name).map(|agent| agent.kind)
     }
 
+    /// What the manager's own harness has agents for: in a mixed pair, the managers alone.
+    pub fn in_managers_harness(mut self) -> Self {
+        if self.worker_harness.is_some() {
+            self.agents.retain(|_, agent| agent.kind == Kind::Manager);
+            self.agents.values_mut().for_each(|agent| agent.delegates_to.clear());
+            self.escalation = Escalation::default();
+        }
+        self
+    }
+
     pub fn default_manager(&self) -> Option<(&String, &Agent)> {
         let managers = self.agents.iter().filter(|(_, agent)| agent.kind == Kind::Manager);
         managers.min_by_key(|(name, _)| (*name != DEFAULT_MANAGER, *name == INITIALIZER))

@@ -67,6 +67,8 @@ pub enum Provider {
     Harness,
     /// A worker needs a grant for it.
     McpServer,
+    /// `delegate`, of a mixed pair's own server.
+    Mwa,
 }
 
 #[derive(Default)]

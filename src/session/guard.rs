@@ -32,6 +32,8 @@ pub struct Capabilities {
     pub hides_interrupts: bool,
     /// A manager may write its packets into `.mwa/packets/`.
     pub packet_files: bool,
+    /// It is `mwa mcp`, the only way to the workers of a mixed pair.
+    pub starts_workers: bool,
     pub tools: ToolNames,
     /// Lists the files and folders outside a project that hold mwa or a harness's settings.
     pub user_files: Option<fn() -> Vec<PathBuf>>,

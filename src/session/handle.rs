@@ -3,7 +3,7 @@
 use super::event::{Agent, Event, Occasion};
 use super::guard::Guard;
 use super::reply::Reply;
-use super::{guest, manager, worker};
+use super::{guest, manager, mixed, worker};
 use crate::rules::settings::{Kind, role_of};
 use crate::rules::{Decision, Halt, Rule};
 use crate::store::log;
@@ -37,6 +37,17 @@ pub fn handle(guard: &Guard, event: &Event) -> Reply {
         log::refusal(&guard.engine.project, role, &occasion, refusal);
     }
     reply
+}
+
+/// For the main thread of a harness that `mwa mcp` has started as this round's worker.
+pub fn handle_headless(guard: &Guard, round: u64, event: Event) -> Reply {
+    let role = match mixed::bind(guard, round, event.session) {
+        Ok(role) => role,
+        Err(error) => return fail_closed(&event, &error),
+    };
+    let agent = Agent::Named { name: &role, thread: event.session, model: None };
+    // It was started on the right model.
+    Reply { assignment: None, ..handle(guard, &Event { agent, ..event }) }
 }
 
 /// The reply when the guard itself is broken. Refusing anything but a call would reject the user's own

@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 
-use super::event::{DelegationEnd, Event, Occasion, Prompt};
+use super::event::{DelegationEnd, Event, Occasion, Prompt, Provider};
 use super::guard::{Guard, Supervision};
 use super::marks::Mark;
 use super::reply::{Reply, paragraphs};
-use super::{delegation, outside, packet_files, tools, worktrees};
+use super::{delegation, mixed, outside, packet_files, tools, worktrees};
 use crate::features::brief::Brief;
 use crate::round::Call;
 use crate::round::manager::Manager;
-use crate::rules::{Decision, Guarded};
+use crate::rules::{Decision, Guarded, Rule};
 use crate::store::round::Origin;
 
 pub fn of<'a>(guard: &'a Guard, role: &'a str, event: &'a Event) -> Manager<'a> {
@@ -25,6 +25,13 @@ pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
         Occasion::Compacted => Reply::default(),
         Occasion::Prompted(prompt) => prompted(guard, &manager, event, prompt)?,
         Occasion::Calling(call) => permit(guard, &manager, call)?,
+        Occasion::CallingTool(tool) if tool.provider == Provider::Mwa => {
+            mixed::delegate(guard, &manager, tool)?
+        }
+        Occasion::Delegating(_) if guard.engine.settings.worker_harness.is_some() => {
+            return Rule::Delegation
+                .halt("Your worker is in another harness. Give the packet to mwa's `delegate` tool.");
+        }
         Occasion::CallingTool(tool) => permit(guard, &manager, &tools::as_call(guard, tool, &event.cwd))?,
         Occasion::AskingPermission(call) if packet_files::is_written_by(guard, call)? => {
             Reply { decision: Decision::Approve, ..Reply::default() }

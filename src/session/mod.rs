@@ -7,6 +7,7 @@ mod guest;
 mod handle;
 mod manager;
 mod marks;
+mod mixed;
 mod outside;
 mod packet_files;
 mod reply;
@@ -21,5 +22,6 @@ pub use event::{
     Provider, Recipient, Tool, Transcripts,
 };
 pub use guard::{Capabilities, Guard, Supervision, ToolNames};
-pub use handle::{fail_closed, handle};
+pub use handle::{fail_closed, handle, handle_headless};
+pub use mixed::worker_role;
 pub use reply::{Assignment, Reply};

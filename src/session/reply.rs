@@ -14,6 +14,8 @@ pub struct Reply {
     pub send_back: Option<String>,
     /// For the person to read.
     pub warning: Option<String>,
+    /// For the person to read before they approve `delegate`: what its worker may then edit and run.
+    pub approves: Option<String>,
     pub assignment: Option<Assignment>,
 }
 

@@ -8,6 +8,7 @@ pub mod paths;
 pub mod private;
 pub mod process;
 pub mod program;
+pub mod supervised;
 mod table;
 pub mod text;
 mod watchdog;

@@ -99,7 +99,7 @@ impl Group {
         }
     }
 
-    fn session(&self) -> i32 {
+    pub(super) fn session(&self) -> i32 {
         self.0.id().cast_signed()
     }
 }

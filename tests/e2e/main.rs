@@ -35,6 +35,7 @@ mod hooks;
 mod lab;
 mod ladder;
 mod looping;
+mod mixed;
 mod native;
 mod opencode;
 mod pair;

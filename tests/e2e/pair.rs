@@ -30,7 +30,8 @@ impl Lab {
         self.write("check.sh", "grep -qx good \"$1\" || { echo \"$1 is not good\"; exit 3; }\n");
         let models = ["install", self.name, "--manager-model", self.strong, "--worker-model", self.cheap];
         let trust: &[&str] = if self.name == "codex" { &["--trust-hooks"] } else { &[] };
-        self.mwa(&[&models, trust, flags].concat()).exits(0);
+        let mixed = self.worker_harness.map_or(Vec::new(), |name| vec!["--worker-harness", name]);
+        self.mwa(&[&models, trust, &mixed, flags].concat()).exits(0);
         self.commit("Add the project");
     }
 

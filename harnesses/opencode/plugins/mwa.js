@@ -1,4 +1,4 @@
-// mwa:sum 1ce1fe62f8c4a037-a523d9757c103dea (generated; sources: `mwa init`)
+// mwa:sum b270d9f23f5937c5-00b3a3e0040852a1 (generated; sources: `mwa init`)
 // biome-ignore-all format: from mwa
 // biome-ignore-all lint: from mwa
 // biome-ignore-all assist: from mwa
@@ -22,6 +22,11 @@ const SHELL = /^(bash|shell)$/;
 const DELEGATION = /^(task|subagent)$/;
 // prettier-ignore
 const SECTION = /^<!-- mwa:begin -->\s*^<!-- mwa:sum[^]*?^<!-- mwa:end -->\s*/gm;
+// In a mixed pair, this copy either declares the manager's server or guards the one headless worker.
+// prettier-ignore
+const SERVER = process.env.MWA_ROUND ? undefined : install.server;
+// prettier-ignore
+const HEADLESS = install.level === "worker" && Object.keys(install.agents)[0];
 
 // prettier-ignore
 function ask(directory, event) {
@@ -173,6 +178,20 @@ async function server({ client, directory }) {
     config: async (config) => {
       settings = config;
       if (await guard.probe()) return;
+      if (SERVER) {
+        config.mcp = { ...config.mcp, mwa: { ...SERVER, timeout: install.timeout } };
+        config.permission = { ...config.permission, mwa_delegate: "deny" };
+      }
+      if (HEADLESS) {
+        const { permission } = config.agent[HEADLESS];
+        if (!install.readOnly) delete permission.edit;
+        delete permission.bash;
+        // The run approves every prompt, so a file that would need one is denied.
+        const own = typeof config.permission?.read === "object" ? config.permission.read : {};
+        const rules = Object.entries({ "*.env": "ask", "*.env.*": "ask", "*.env.example": "allow", ...own });
+        const bound = rules.filter(([files, effect]) => files !== "*" || effect === "deny");
+        permission.read = Object.fromEntries(bound.map(([files, it]) => [files, it === "ask" ? "deny" : it]));
+      }
       // An agent's prompt would replace OpenCode's own, so a manager's is added to each request instead.
       for (const [name, agent] of Object.entries(config.agent ?? {})) {
         if (!guard.isManager(name) || !agent.prompt) continue;
@@ -270,7 +289,7 @@ async function setup(ctx) {
 
   // An agent's prompt would replace OpenCode's own, so a manager's is added to each request instead.
   // The agent files are read after `setup`, and so this waits for the first session.
-  let liftedPrompts;
+  let lifted;
   const liftPrompts = (editor) => {
     for (const { id, system } of editor.list().filter((agent) => guard.isManager(agent.id) && agent.system)) {
       prompts.set(id, system);
@@ -278,10 +297,25 @@ async function setup(ctx) {
     }
   };
 
+  // A headless worker's last rules for these tools keep it from working without this guard.
+  const liftDenials = (editor) =>
+    editor.update(HEADLESS, (agent) => {
+      for (const tool of install.readOnly ? ["shell"] : ["edit", "shell"]) {
+        const last = agent.permissions.findLastIndex((rule) => rule.action === tool);
+        agent.permissions = agent.permissions.filter((_, index) => index !== last);
+      }
+    });
+
+  if (SERVER) {
+    const server = { ...SERVER, codemode: false, timeout: { execution: install.timeout } };
+    await ctx.mcp.transform((editor) => editor.set("mwa", server));
+  }
+
   await ctx.session.hook("prompt", async ({ sessionID, prompt }) => {
     const session = await ctx.session.get({ sessionID });
     const agent = session.agent ?? (await ctx.agent.list()).data[0].id;
-    if (guard.isManager(agent)) await (liftedPrompts ??= ctx.agent.transform(liftPrompts));
+    if (guard.isManager(agent)) await (lifted ??= ctx.agent.transform(liftPrompts));
+    if (agent === HEADLESS) await (lifted ??= ctx.agent.transform(liftDenials));
     const first = agents.get(sessionID) !== agent;
     agents.set(sessionID, agent);
     const answer = await guard.message(sessionID, agent, { first, text: prompt.text });
@@ -295,6 +329,7 @@ async function setup(ctx) {
   });
 
   await ctx.session.hook("context", async ({ agent, system, messages, tools }) => {
+    if (SERVER && !guard.isManager(agent)) delete tools.mwa_delegate;
     if (!guard.kindOf(agent)) return;
     system.forEach((part, index) => (system[index] = { ...part, text: part.text.replace(SECTION, "") }));
     const prompt = prompts.get(agent);

@@ -49,7 +49,9 @@ impl Agents {
             let mut manager = define(role)?;
             appended = std::mem::replace(&mut manager["prompt"], "".into()).as_str().map(String::from);
             if record.guarded {
-                (manager["tools"], manager["disallowedTools"]) = (json!(["*"]), json!(UNGUARDED_TOOLS));
+                let subagents: &[&str] = if launch.is_mixed() { &["Agent", "SendMessage"] } else { &[] };
+                (manager["tools"], manager["disallowedTools"]) =
+                    (json!(["*"]), json!([&UNGUARDED_TOOLS, subagents].concat()));
             }
             definitions.insert(role.to_owned(), manager);
         }

@@ -7,16 +7,17 @@ use serde_json::{Map, Value, json};
 use super::escalation;
 use crate::harness::doctor::MCP_WRITES;
 use crate::harness::setup::{Level, Setup};
-use crate::harness::{Notes, payload};
+use crate::harness::{Notes, mixed, payload};
 use crate::install::{Artifact, Layout};
 use crate::rules::settings::{Agent, Escalation, Kind};
 use crate::sys::text::shell_quote;
 
 pub static LAYOUT: Layout =
-    Layout { files: &["agents/*.md"], section: None, state: "mwa", harness_tables: &[] };
+    Layout { files: &["agents/*.md", mixed::ROLE_FILES], section: None, state: "mwa", harness_tables: &[] };
 
 pub const TEMPLATES: &[(&str, &str)] = &[
     ("claude-code/manager.md", include_str!("../../../templates/claude-code/manager.md")),
+    ("claude-code/mixed-manager.md", include_str!("../../../templates/claude-code/mixed-manager.md")),
     ("claude-code/worker.md", include_str!("../../../templates/claude-code/worker.md")),
 ];
 
@@ -27,7 +28,7 @@ const MANAGER_EVENTS: &[&str] =
 const WORKER_EVENTS: &[&str] = &["PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop"];
 
 /// What a manager can have with no guard to hold it.
-const MANAGER_TOOLS: &str = "SendMessage, Read, Bash, Skill, ToolSearch, WebFetch, WebSearch, AskUserQuestion, EnterPlanMode, ExitPlanMode, TaskStop";
+const MANAGER_TOOLS: &str = "Read, Bash, Skill, ToolSearch, WebFetch, WebSearch, AskUserQuestion, EnterPlanMode, ExitPlanMode, TaskStop";
 /// Every tool but the usual ones that only read: each call of a hook costs a process.
 const WATCHED_TOOLS: &str = "^(?!(Read|Web(Fetch|Search)|ToolSearch)$)";
 
@@ -41,17 +42,21 @@ struct FrontMatter<'a> {
     tools: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     hooks: Option<Map<String, Value>>,
+    #[serde(rename = "mcpServers", skip_serializing_if = "Option::is_none")]
+    servers: Option<Value>,
 }
 
 pub fn render(setup: &Setup) -> Result<Vec<Artifact>> {
     let mut files = Vec::new();
     for (role, agent) in &setup.settings.agents {
+        let events = if agent.kind == Kind::Manager { MANAGER_EVENTS } else { WORKER_EVENTS };
         let front_matter = FrontMatter {
             name: role,
             model: agent.model.as_deref(),
             effort: agent.effort.as_deref(),
             tools: tools(setup, role, agent)?,
-            hooks: setup.guarded.then(|| hooks(setup, agent.kind)),
+            hooks: setup.guarded.then(|| hooks(&setup.binary, setup.harness.name(), events)),
+            servers: setup.is_mixed().then(|| servers(setup)),
         };
         files.push(setup.agent_file(role, role, &front_matter)?);
         if let Some(name) = stand_in(setup, role).filter(|_| agent.kind == Kind::Worker) {
@@ -68,16 +73,35 @@ pub fn render(setup: &Setup) -> Result<Vec<Artifact>> {
     Ok(files)
 }
 
+/// Only a session of this manager starts the server.
+fn servers(setup: &Setup) -> Value {
+    let server = json!({
+        "type": "stdio",
+        "command": setup.binary,
+        "args": ["mcp"],
+        "env": { mixed::MANAGER: setup.harness.name() },
+        "timeout": mixed::CALL_LIMIT * 1000,
+        "alwaysLoad": true,
+    });
+    json!([{ "mwa": server }])
+}
+
 fn stand_in(setup: &Setup, worker: &str) -> Option<String> {
     escalation::stand_in(worker, &setup.settings.escalation).filter(|_| setup.guarded)
 }
 
-fn tools(setup: &Setup, name: &str, agent: &Agent) -> Result<String> {
+pub fn tools(setup: &Setup, name: &str, agent: &Agent) -> Result<String> {
     let workers =
         agent.delegates_to.iter().flat_map(|worker| [Some(worker.clone()), stand_in(setup, worker)]);
     let (own, barred): (_, &[&str]) = match agent.kind {
         Kind::Manager => (
-            format!("Agent({}), {MANAGER_TOOLS}", workers.flatten().collect::<Vec<_>>().join(", ")),
+            match setup.is_mixed() {
+                true => format!("{}, {MANAGER_TOOLS}", mixed::TOOL),
+                false => format!(
+                    "Agent({}), SendMessage, {MANAGER_TOOLS}",
+                    workers.flatten().collect::<Vec<_>>().join(", ")
+                ),
+            },
             &["Agent", "Task", "Edit", "Write", "NotebookEdit"],
         ),
         Kind::Worker if agent.read_only => {
@@ -89,8 +113,7 @@ fn tools(setup: &Setup, name: &str, agent: &Agent) -> Result<String> {
 }
 
 /// A handler that is the same in both files runs once. With `args` no shell is involved, so any path works.
-fn hooks(setup: &Setup, kind: Kind) -> Map<String, Value> {
-    let (binary, harness) = (&setup.binary, setup.harness.name());
+pub fn hooks(binary: &str, harness: &str, events: &[&str]) -> Map<String, Value> {
     let hook = |event: &&str| {
         // On other events, failing closed would reject every prompt or restart the worker.
         let handler = match *event {
@@ -106,7 +129,7 @@ fn hooks(setup: &Setup, kind: Kind) -> Map<String, Value> {
         };
         (event.to_string(), json!([group]))
     };
-    if kind == Kind::Manager { MANAGER_EVENTS } else { WORKER_EVENTS }.iter().map(hook).collect()
+    events.iter().map(hook).collect()
 }
 
 pub fn notes(setup: &Setup) -> Notes {

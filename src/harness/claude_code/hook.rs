@@ -13,7 +13,8 @@ use super::{ClaudeCode, escalation};
 use crate::harness::hook::{Hooks, field, is_unattended};
 use crate::harness::install::Installed;
 use crate::harness::payload::{self, Payload};
-use crate::harness::{Harness, home};
+use crate::harness::usage::HEADLESS_WORKER;
+use crate::harness::{Harness, home, mixed};
 use crate::round::Action;
 use crate::rules::Decision;
 use crate::rules::deny::DenyRules;
@@ -64,7 +65,12 @@ impl Hooks for Dialect {
                 model: None,
             },
             session: payload.get("/session_id"),
-            cwd: payload.cwd(),
+            // The server stays where the session started, whatever the manager's shell does.
+            cwd: if payload.get("/tool_name") == mixed::TOOL {
+                self.folder(payload.0)
+            } else {
+                payload.cwd()
+            },
             occasion: occasion(payload)?,
             transcripts: Box::new(Subagents(payload)),
         })
@@ -72,11 +78,17 @@ impl Hooks for Dialect {
 
     fn encode(&self, payload: &Value, reply: Reply) -> Option<Value> {
         let payload = Payload(payload);
-        let advice =
-            || (timed_out(payload) && payload.given("/agent_id").is_some()).then(|| TIMED_OUT.to_owned());
+        let is_worker = payload.given("/agent_id").is_some() || payload.get("/agent_type") == HEADLESS_WORKER;
+        let advice = || (timed_out(payload) && is_worker).then(|| TIMED_OUT.to_owned());
         let context = ("additionalContext", reply.text().or_else(advice).map(Value::from));
         match payload.name() {
             "SubagentStop" | "Stop" => payload::stop(reply),
+            "PreToolUse" if reply.approves.is_some() && payload.get("/permission_mode") == "plan" => payload.deny(
+                "mwa refused this: in plan mode, `delegate` takes only a QUESTION. Have the user approve the plan first.".into(),
+            ),
+            "PreToolUse" if reply.approves.is_some() && reply.decision == Decision::Pass => {
+                payload::showing(None, reply.approves)
+            }
             "PreToolUse" => match (reply.reason().or(reply.send_back).or(reply.warning), reply.assignment) {
                 (Some(reason), _) => payload.deny(reason),
                 (None, Some(worker)) => {
@@ -124,6 +136,7 @@ fn occasion(payload: Payload) -> Option<Occasion> {
         }
         ("PreToolUse", "SubagentHandback") => stopping("/tool_input/message"),
         ("SubagentStop", _) if payload.given("/agent_id").is_some() => stopping("/last_assistant_message"),
+        ("Stop", _) if payload.get("/agent_type") == HEADLESS_WORKER => stopping("/last_assistant_message"),
         ("PreToolUse", "SendMessage") => {
             delegating(Recipient::Resumed(payload.get("/tool_input/to")), "/tool_input/message")
         }

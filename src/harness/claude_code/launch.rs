@@ -49,7 +49,7 @@ impl Program for ClaudeCode {
         // A worker in the foreground has its verdict in the result of the call that started it.
         command.env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
         command.args(["--agent", start.role]);
-        let settings = launch.installed.settings()?;
+        let settings = launch.settings()?;
         let manager = &settings.agents[start.role];
         // Claude Code ignores the effort in the file of the agent that it starts with.
         if let Some(effort) = manager.effort.as_ref().filter(|_| !launch.args.has(&["--effort"])) {

@@ -6,6 +6,7 @@ mod escalation;
 mod files;
 mod hook;
 mod launch;
+mod mixed;
 mod probe;
 pub(super) mod provider_fault;
 mod usage;
@@ -74,6 +75,10 @@ impl Harness for ClaudeCode {
 
     fn hooks(&self) -> Option<&'static dyn super::hook::Hooks> {
         Some(&hook::Dialect)
+    }
+
+    fn mixed(&self) -> Option<&'static dyn super::mixed::Mixed> {
+        Some(&Self)
     }
 
     fn project_settings(&self) -> &'static [&'static str] {

@@ -12,6 +12,7 @@ use super::escalation::ALIASES;
 use crate::harness::doctor::{self, Finding, Probe, reinstall};
 use crate::harness::hook::field;
 use crate::harness::launch::Launch;
+use crate::harness::mixed;
 use crate::harness::setup::Level;
 use crate::install::shown;
 use crate::rules::deny::fits;
@@ -38,7 +39,7 @@ pub fn preflight(launch: &Launch, role: &str) -> Result<Vec<Finding>> {
 
 /// `mwa run` gives the manager every tool, so its hooks must load in that form too.
 fn unguarded_under_run(launch: &Launch, role: &str) -> Result<Option<Finding>> {
-    let definitions = Agents::of(launch, &launch.installed.settings()?, role)?.definitions;
+    let definitions = Agents::of(launch, &launch.settings()?, role)?.definitions;
     let loaded = Loaded::ask_with(launch, role, &["--agents", &Value::from(definitions).to_string()])?;
     Ok((!loaded.probe.reached_mwa).then(|| match loaded.session {
         Value::Null => loaded.probe.failure(launch),
@@ -72,7 +73,7 @@ pub fn examine(launch: &Launch) -> Result<Vec<Finding>> {
         let problem = "this Claude Code may let a call through when a hook cannot run";
         findings.push(Finding::warning(problem, "run `claude update`"));
     }
-    findings.extend(loaded.model_faults(launch, launch.installed.settings()?));
+    findings.extend(loaded.model_faults(launch, launch.settings()?));
     Ok(findings)
 }
 
@@ -152,6 +153,9 @@ impl Loaded {
     fn no_delegation(&self, launch: &Launch, role: &str) -> Option<Finding> {
         let workers = &launch.agent(role).delegates_to;
         let bars = |rule: &&str| {
+            if launch.is_mixed() {
+                return *rule == "mcp__mwa" || fits(rule, mixed::TOOL);
+            }
             let mut patterns = DELEGATION_TOOLS.iter().filter_map(|tool| deny::pattern(rule, tool));
             patterns.any(|pattern| workers.iter().any(|worker| fits(pattern, worker)))
         };
@@ -166,7 +170,8 @@ impl Loaded {
                 flags(deny::DISALLOWED).find(bars).map(|rule| format!("--disallowedTools has `{rule}`"))
             })
             .or_else(|| {
-                let lacks = launch.args.has(&["--tools"]) && !flags(&["--tools"]).any(has_tool);
+                let lacks =
+                    !launch.is_mixed() && launch.args.has(&["--tools"]) && !flags(&["--tools"]).any(has_tool);
                 lacks.then(|| "--tools leaves out `Agent`".into())
             })?;
         Some(Finding::fault(format!("the manager cannot delegate: {cause}"), "change that"))

@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::trust;
+use super::{Codex, trust};
 use crate::harness::doctor::MCP_WRITES;
 use crate::harness::setup::{Setup, budget};
-use crate::harness::{Notes, payload};
+use crate::harness::{Harness, Notes, mixed, payload};
 use crate::install::{Artifact, Layout};
 use crate::rules::settings::{Agent, Kind, Settings, escalated};
 use crate::sys::text::shell_quote;
@@ -19,7 +19,7 @@ pub const CONFIG: &str = "config.toml";
 pub const PROFILE_FILE: &str = "mwa.config.toml";
 
 pub static LAYOUT: Layout = Layout {
-    files: &[PROFILE_FILE, "mwa/*.toml"],
+    files: &[PROFILE_FILE, "mwa/*.toml", mixed::ROLE_FILES],
     section: None,
     state: "mwa",
     // Codex saves these into the profile in use, from its first start on.
@@ -28,6 +28,7 @@ pub static LAYOUT: Layout = Layout {
 
 pub const TEMPLATES: &[(&str, &str)] = &[
     ("codex/manager.md", include_str!("../../../templates/codex/manager.md")),
+    ("codex/mixed-manager.md", include_str!("../../../templates/codex/mixed-manager.md")),
     ("codex/worker.md", include_str!("../../../templates/codex/worker.md")),
 ];
 
@@ -47,6 +48,30 @@ const TIMEOUT: u32 = 600;
 /// In place of Codex's own hint, which forbids delegating unless the user asks for it.
 const DELEGATION_HINT: &str =
     "The user has chosen the mwa pair: the manager delegates every edit, and a worker never delegates.";
+
+/// Codex gives a server only the variables that are named. `mwa run` adds all that are set.
+const SERVER_VARIABLES: &[&str] = &[
+    "CODEX_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_STATE_HOME",
+    "XDG_CACHE_HOME",
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_BASE_URL",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "OPENAI_API_KEY",
+    "OPENROUTER_API_KEY",
+    "OPENCODE_CONFIG",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "MWA_LOG",
+    "MWA_LOOP",
+    "MWA_LOOP_FEATURE",
+    "MWA_LOOP_MARK",
+];
 
 /// `mwa/<role>.toml`. Codex loads those of the workers; a manager's is there to start it with.
 #[derive(Serialize, Deserialize)]
@@ -124,15 +149,13 @@ struct Profile<'a> {
     developer_instructions: Option<String>,
     features: Value,
     agents: Map<String, Value>,
+    mcp_servers: Option<Value>,
     hooks: Map<String, Value>,
 }
 
-fn profile(setup: &Setup, agents: Map<String, Value>) -> Result<Artifact> {
-    let handlers: Vec<_> = EVENTS.iter().map(|event| (*event, handler(setup, event))).collect();
-    let hooks = handlers
-        .iter()
-        .map(|(event, handler)| (event.to_string(), json!([{ "hooks": [handler] }])))
-        .collect();
+fn profile(setup: &Setup, mut agents: Map<String, Value>) -> Result<Artifact> {
+    let handlers: Vec<_> = EVENTS.iter().map(|event| (*event, handler(&setup.binary, event))).collect();
+    agents.extend(setup.is_mixed().then(|| ("enabled".into(), false.into())));
     let manager = setup.manager();
     let profile = Profile {
         model: manager.and_then(|(_, agent)| agent.model.as_deref()),
@@ -145,7 +168,8 @@ fn profile(setup: &Setup, agents: Map<String, Value>) -> Result<Artifact> {
         developer_instructions: manager.map(|(name, _)| setup.prompt(name)).transpose()?,
         features: json!({ "multi_agent_v2": { "multi_agent_mode_hint_text": DELEGATION_HINT } }),
         agents,
-        hooks,
+        mcp_servers: setup.is_mixed().then(|| servers(setup)),
+        hooks: hooks(&handlers),
     };
     let mut artifact = Artifact::code(PROFILE_FILE.into(), "#", &toml::to_string(&profile)?);
     if setup.trusts_hooks {
@@ -154,12 +178,31 @@ fn profile(setup: &Setup, agents: Map<String, Value>) -> Result<Artifact> {
     Ok(artifact)
 }
 
-fn handler(setup: &Setup, event: &str) -> Value {
-    let command = format!("{} hook {}", shell_quote(&setup.binary), setup.harness.name());
+fn servers(setup: &Setup) -> Value {
+    let server = json!({
+        "command": setup.binary,
+        "args": ["mcp"],
+        "required": true,
+        "tool_timeout_sec": mixed::CALL_LIMIT,
+        "supports_parallel_tool_calls": true,
+        // Inside `exec`, a long call would be left running when the manager's turn ends.
+        "omit_tools_from": ["code_mode", "deferred"],
+        "env_vars": SERVER_VARIABLES,
+        "env": { mixed::MANAGER: Codex.name() },
+    });
+    json!({ "mwa": server })
+}
+
+pub fn hooks(handlers: &[(&str, Value)]) -> Map<String, Value> {
+    handlers.iter().map(|(event, handler)| (event.to_string(), json!([{ "hooks": [handler] }]))).collect()
+}
+
+pub fn handler(binary: &str, event: &str) -> Value {
+    let command = format!("{} hook {}", shell_quote(binary), Codex.name());
     let mut handler = json!({ "type": "command", "command": command, "timeout": TIMEOUT });
     // On other events, failing closed would reject every prompt, or restart a worker without end.
     if event == "PreToolUse" {
-        handler["command"] = payload::command_or_refusal(&setup.binary, setup.harness.name()).into();
+        handler["command"] = payload::command_or_refusal(binary, Codex.name()).into();
         handler["onFailure"] = "block".into();
     }
     // By default Codex cuts a long packet short.

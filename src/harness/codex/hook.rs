@@ -10,7 +10,7 @@ use super::deny::Rules;
 use super::{Codex, transcript};
 use crate::harness::hook::{Hooks, is_unattended};
 use crate::harness::payload::{self, Payload};
-use crate::harness::{Harness, home};
+use crate::harness::{Harness, home, mixed};
 use crate::round::Action;
 use crate::rules::deny::DenyRules;
 use crate::rules::settings::{escalated, role_of};
@@ -94,6 +94,8 @@ impl Hooks for Dialect {
                 (reply.decision == Decision::Approve).then(|| json!({ "behavior": "allow" })),
             )]),
             (_, Some(reason)) => payload.deny(reason),
+            // Codex's own prompt shows only the start of the packet.
+            ("PreToolUse", None) if reply.approves.is_some() => payload::showing(None, reply.approves),
             ("PreToolUse", None) => {
                 let input = reply.assignment.and_then(|worker| input_for(payload, worker));
                 // Codex takes a new input only with `allow`, which approves nothing.
@@ -149,6 +151,9 @@ fn occasion(payload: Payload) -> Option<Occasion> {
             Occasion::Delegating(Delegation { call: id, to, message })
         }
         ("PreToolUse", None) => payload.calling(action(payload)),
+        ("PermissionRequest", _) if payload.get("/tool_name") == mixed::TOOL => {
+            payload.calling(Action::Unknown)
+        }
         ("PermissionRequest", _) => Occasion::AskingPermission(payload.call(action(payload))),
         // With the older tools, the result names the new worker's thread.
         ("PostToolUse", Some(_)) => {

@@ -107,6 +107,11 @@ fn overrides(launch: &Launch, role: &str) -> Result<Table> {
             *file = role_file(launch, &local, name, folder.join(&*file))?.display().to_string();
         }
     }
+    let server = profile.get_mut("mcp_servers").and_then(|servers| servers.get_mut("mwa"));
+    if let Some(Value::Array(names)) = server.and_then(|server| server.get_mut("env_vars")) {
+        let set = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        names.extend(set.filter(|name| !name.starts_with("MWA_")).map(Value::from));
+    }
     profile.extend(before_section(launch).map(|end| ("project_doc_max_bytes".to_owned(), end.into())));
     // Tables go whole, because a flag cannot quote a key with a dot in it. Codex still merges them.
     profile.retain(|key, _| is_setting(key));

@@ -4,6 +4,7 @@ mod deny;
 mod files;
 mod hook;
 mod launch;
+mod mixed;
 mod probe;
 pub(super) mod provider_fault;
 mod transcript;
@@ -66,6 +67,10 @@ impl Harness for Codex {
 
     fn hooks(&self) -> Option<&'static dyn super::hook::Hooks> {
         Some(&hook::Dialect)
+    }
+
+    fn mixed(&self) -> Option<&'static dyn super::mixed::Mixed> {
+        Some(&Self)
     }
 
     fn project_settings(&self) -> &'static [&'static str] {

@@ -43,7 +43,7 @@ pub fn preflight(launch: &Launch) -> Result<Vec<Finding>> {
     } else {
         Some(hooks_off(launch).unwrap_or_else(|| untrusted(launch, "mwa's hooks")))
     };
-    Ok(fault.into_iter().chain(no_delegation(launch)).collect())
+    Ok(fault.into_iter().chain(no_delegation(launch).filter(|_| !launch.is_mixed())).collect())
 }
 
 pub fn examine(launch: &Launch) -> Result<Vec<Finding>> {
@@ -61,7 +61,7 @@ pub fn examine(launch: &Launch) -> Result<Vec<Finding>> {
         findings.extend(workers.filter_map(|name| not_offered(launch, &name, roles)));
     }
 
-    let mut loaded = launch.installed.settings()?;
+    let mut loaded = launch.settings()?;
     let config = read(&launch.installed.folder.join(CONFIG));
     for agent in loaded.agents.values_mut().filter(|agent| agent.kind == Kind::Manager) {
         agent.model = agent.model.take().or(config["model"].as_str().map(String::from));
@@ -105,7 +105,7 @@ pub fn doc_limit(project: &Project) -> Option<u64> {
     Some(limit.unwrap_or(DOC_LIMIT))
 }
 
-fn ask(mut command: Command, question: &str) -> Result<Probe> {
+pub fn ask(mut command: Command, question: &str) -> Result<Probe> {
     command.args(NO_PROVIDER);
     Probe::run(command, question)
 }

@@ -22,12 +22,17 @@ pub fn state(handlers: &[(&str, Value)]) -> Result<Map<String, Value>> {
     let mut state = Map::new();
     // Codex resolves the links in `CODEX_HOME`, but not those in its default.
     for folder in BTreeSet::from([resolve(&folder), folder]) {
-        for (event, handler) in handlers {
-            let key = format!("{}:{}:0:0", folder.join(PROFILE_FILE).display(), snake_case(event));
-            state.insert(key, json!({ "trusted_hash": hash(event, handler) }));
-        }
+        state.extend(state_in(&folder.join(PROFILE_FILE).to_string_lossy(), handlers));
     }
     Ok(state)
+}
+
+/// The same, for hooks that this file declares.
+pub fn state_in(file: &str, handlers: &[(&str, Value)]) -> Map<String, Value> {
+    let entry = |(event, handler): &(&str, Value)| {
+        (format!("{file}:{}:0:0", snake_case(event)), json!({ "trusted_hash": hash(event, handler) }))
+    };
+    handlers.iter().map(entry).collect()
 }
 
 fn hash(event: &str, handler: &Value) -> String {

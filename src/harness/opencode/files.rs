@@ -4,26 +4,34 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::harness::Notes;
 use crate::harness::setup::Setup;
+use crate::harness::{Notes, mixed};
 use crate::install::{Artifact, Layout};
 use crate::rules::settings::{Agent, Kind};
 use crate::sys::text::one_line;
 
 const PLUGIN: &str = "plugins/mwa.js";
 const PLUGIN_TEMPLATE: &str = "opencode/plugin.js";
+pub const PLUGIN_CODE: &str = include_str!("../../../templates/opencode/plugin.js");
+/// A mixed pair's `delegate`.
+pub const TOOL: &str = "mwa_delegate";
 
 /// These tools under the names of both versions.
 const DELEGATION: [&str; 2] = ["task", "subagent"];
 const EDITS: [&str; 4] = ["edit", "write", "apply_patch", "patch"];
 
-pub static LAYOUT: Layout =
-    Layout { files: &["agents/*.md", PLUGIN], section: None, state: "mwa", harness_tables: &[] };
+pub static LAYOUT: Layout = Layout {
+    files: &["agents/*.md", PLUGIN, mixed::ROLE_FILES],
+    section: None,
+    state: "mwa",
+    harness_tables: &[],
+};
 
 pub const TEMPLATES: &[(&str, &str)] = &[
     ("opencode/manager.md", include_str!("../../../templates/opencode/manager.md")),
+    ("opencode/mixed-manager.md", include_str!("../../../templates/opencode/mixed-manager.md")),
     ("opencode/worker.md", include_str!("../../../templates/opencode/worker.md")),
-    (PLUGIN_TEMPLATE, include_str!("../../../templates/opencode/plugin.js")),
+    (PLUGIN_TEMPLATE, PLUGIN_CODE),
 ];
 
 /// OpenCode sends any key that it does not know to the model's provider.
@@ -56,18 +64,15 @@ pub fn render(setup: &Setup) -> Result<Vec<Artifact>> {
 
 /// The last rule that matches wins, so the order counts. An agent's `allow` beats the user's own rules, so an
 /// extra tool only lifts mwa's denial of it, where that can be done.
-fn permission(setup: &Setup, name: &str, agent: &Agent) -> Result<Map<String, Value>> {
+pub fn permission(setup: &Setup, name: &str, agent: &Agent) -> Result<Map<String, Value>> {
     let rule = |name: &str, action: &str| (name.to_owned(), Value::from(action));
     if agent.kind == Kind::Manager {
         setup.extra_tools(name, &[&DELEGATION[..], &EDITS].concat())?;
         let workers = agent.delegates_to.iter().map(|worker| rule(worker, "allow"));
         let task: Map<_, _> = [rule("*", "deny")].into_iter().chain(workers).collect();
         // OpenCode 1 lets only its own agents ask the user.
-        return Ok(Map::from_iter([
-            rule("edit", "deny"),
-            ("task".into(), task.into()),
-            rule("question", "allow"),
-        ]));
+        let rules = [rule("edit", "deny"), ("task".into(), task.into()), rule("question", "allow")];
+        return Ok(rules.into_iter().chain(setup.is_mixed().then(|| rule(TOOL, "ask"))).collect());
     }
     let edits: &[&str] = if agent.read_only { &EDITS } else { &[] };
     let extra = setup.extra_tools(name, &[&DELEGATION[..], &["execute"], edits].concat())?;
@@ -89,7 +94,12 @@ fn permission(setup: &Setup, name: &str, agent: &Agent) -> Result<Map<String, Va
 fn plugin(setup: &Setup) -> Result<Artifact> {
     let agents: Map<_, _> =
         setup.settings.agents.iter().map(|(name, agent)| (name.clone(), json!(agent.kind))).collect();
-    let install = json!({ "binary": setup.binary, "level": setup.level, "agents": agents });
+    let mut install = json!({ "binary": setup.binary, "level": setup.level, "agents": agents });
+    if setup.is_mixed() {
+        let environment = json!({ mixed::MANAGER: setup.harness.name() });
+        let server = json!({ "type": "local", "command": [setup.binary, "mcp"], "environment": environment });
+        (install["server"], install["timeout"]) = (server, json!(mixed::CALL_LIMIT * 1000));
+    }
     let code = &setup.source.templates.file(PLUGIN_TEMPLATE)?.text;
     Ok(Artifact::code(PLUGIN.into(), "//", &format!("const install = {install};\n{code}")))
 }
@@ -108,6 +118,11 @@ pub fn notes(setup: &Setup) -> Notes {
     if setup.guarded {
         disclosures
             .push("Any plugin, this one too, slows OpenCode's start until it has once been online (version 1 only).".into());
+    }
+    if setup.is_mixed() {
+        disclosures.push(
+            "Every OpenCode session starts `mwa mcp`, which stays idle; only a manager sees its tool.".into(),
+        );
     }
     if !setup.guarded {
         disclosures.push(

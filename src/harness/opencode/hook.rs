@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{OpenCode, deny, permissions};
+use super::{OpenCode, deny, files, permissions};
 use crate::harness::hook::{Hooks, field};
 use crate::harness::install::Installed;
 use crate::round::{Action, Call};
@@ -172,8 +172,11 @@ fn tool_call(payload: &Value, mut cwd: PathBuf) -> Occasion<'_> {
         | "websearch" => Action::Harmless,
         name => {
             // An MCP tool is `<server>_<tool>`, as are OpenCode 2's `opencode_*`. Its `execute` calls any of them.
-            let provider =
-                if name.contains('_') || name == "execute" { Provider::McpServer } else { Provider::Harness };
+            let provider = match name {
+                files::TOOL => Provider::Mwa,
+                _ if name.contains('_') || name == "execute" => Provider::McpServer,
+                _ => Provider::Harness,
+            };
             return Occasion::CallingTool(Tool { call, name, arguments: &payload["args"], provider });
         }
     };

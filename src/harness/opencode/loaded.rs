@@ -97,15 +97,22 @@ pub fn models(launch: &Launch) -> Result<Option<BTreeMap<String, Vec<String>>>> 
 }
 
 fn ask(launch: &Launch, question: &[&str], adjust: impl Fn(&mut Command) -> &mut Command) -> Result<Probe> {
+    ask_with(launch, question, |command| overrides::apply(adjust(command), launch, None))
+}
+
+pub fn ask_with(
+    launch: &Launch,
+    question: &[&str],
+    adjust: impl Fn(&mut Command) -> Result<()>,
+) -> Result<Probe> {
     let mut tries = 1..;
     loop {
         let mut command = launch.bare_command()?;
-        adjust(&mut command).args(question);
+        adjust(command.args(question))?;
         match major() {
             Major::One => command.args(launch.args.only(&["--pure"], &[])),
             _ => command.arg("--standalone"),
         };
-        overrides::apply(&mut command, launch, None)?;
         // Without a network, OpenCode would wait over a minute for an npm install that the plugin does not need.
         command.env("npm_config_offline", "true").env("npm_config_dry_run", "true");
         // A `debug` command can end while it holds that install's lock, which would stall the next start.

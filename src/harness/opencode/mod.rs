@@ -5,6 +5,7 @@ mod files;
 mod hook;
 mod launch;
 mod loaded;
+mod mixed;
 mod overrides;
 mod permissions;
 mod probe;
@@ -67,6 +68,10 @@ impl Harness for OpenCode {
 
     fn hooks(&self) -> Option<&'static dyn super::hook::Hooks> {
         Some(&hook::Dialect)
+    }
+
+    fn mixed(&self) -> Option<&'static dyn super::mixed::Mixed> {
+        Some(&Self)
     }
 
     fn project_settings(&self) -> &'static [&'static str] {

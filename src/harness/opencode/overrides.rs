@@ -20,16 +20,19 @@ pub fn apply(command: &mut Command, launch: &Launch, default_agent: Option<&str>
         }
         ours.entry("agent").or_insert(json!({}))[name] = keys;
     }
-    if !ours.is_empty() {
-        let mut config = match std::env::var(VARIABLE).ok().filter(|text| !text.trim().is_empty()) {
-            Some(text) => Value::Object(serde_json::from_str(&text).with_context(|| {
-                format!("mwa must add to {VARIABLE}, which is not a plain JSON object; fix it, or unset it")
-            })?),
-            None => Value::Null,
-        };
-        merge(&mut config, ours.into());
-        command.env(VARIABLE, config.to_string());
-    }
+    if ours.is_empty() { Ok(()) } else { add(command, ours.into()) }
+}
+
+/// Gives the command these settings, on top of the user's value.
+pub fn add(command: &mut Command, ours: Value) -> Result<()> {
+    let mut config = match std::env::var(VARIABLE).ok().filter(|text| !text.trim().is_empty()) {
+        Some(text) => Value::Object(serde_json::from_str(&text).with_context(|| {
+            format!("mwa must add to {VARIABLE}, which is not a plain JSON object; fix it, or unset it")
+        })?),
+        None => Value::Null,
+    };
+    merge(&mut config, ours);
+    command.env(VARIABLE, config.to_string());
     Ok(())
 }
 
@@ -38,6 +41,7 @@ fn merge(base: &mut Value, over: Value) {
         (Value::Object(base), Value::Object(over)) => {
             over.into_iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
         }
+        (Value::Array(base), Value::Array(over)) => base.extend(over),
         (base, over) => *base = over,
     }
 }

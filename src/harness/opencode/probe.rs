@@ -29,7 +29,7 @@ pub fn examine(launch: &Launch) -> Result<Vec<Finding>> {
         Err(fault) => return Ok(vec![fault]),
     };
     let mut findings = Vec::from_iter(no_plugin(launch, &loaded));
-    let mut settings = launch.installed.settings()?;
+    let mut settings = launch.settings()?;
     for (name, agent) in &mut settings.agents {
         match find(launch, &loaded, name) {
             Err(fault) => findings.push(fault),
@@ -148,7 +148,7 @@ fn other_places(name: &str) -> String {
     format!("any other {name}.md in an OpenCode agent folder, or `agent.{name}` in opencode.json")
 }
 
-fn unknown_models(launch: &Launch, loaded: &Settings) -> Result<Vec<Finding>> {
+pub fn unknown_models(launch: &Launch, loaded: &Settings) -> Result<Vec<Finding>> {
     let Some(models) = loaded::models(launch)? else {
         let problem = "OpenCode did not list its models, so their names were not checked";
         return Ok(vec![Finding::warning(problem, "see what `opencode models` says")]);

@@ -43,6 +43,12 @@ impl Dialect<'_> {
                 first.extend(self.read_before_changing(path));
                 self.edit(path, old, new)
             }
+            Action::Delegate { packet, .. } if self.is_mixed() => {
+                (self.mwa_tool(), json!({"packet": packet}))
+            }
+            Action::Resume(message) if self.is_mixed() => {
+                (self.mwa_tool(), json!({"packet": message, "resume": last_round(&self.request.heard)}))
+            }
             Action::Delegate { agent, packet } => self.delegate(agent, packet, &step.extra, first),
             Action::Resume(message) => self.resume(message, first),
         };
@@ -66,6 +72,18 @@ impl Dialect<'_> {
             }
             (OpenCode, ..) if self.request.from_opencode2 => renamed_for_opencode2(name, arguments),
             _ => Block::Call(name.into(), arguments),
+        }
+    }
+
+    fn is_mixed(&self) -> bool {
+        self.request.tools.iter().any(|tool| tool.ends_with("delegate"))
+    }
+
+    fn mwa_tool(&self) -> &'static str {
+        match self.harness {
+            OpenCode => "mwa_delegate",
+            ClaudeCode => "mcp__mwa__delegate",
+            Codex | CodexV1 => "mcp__mwa.delegate",
         }
     }
 
@@ -230,6 +248,14 @@ fn renamed_for_opencode2(name: &str, arguments: Value) -> Block {
 
 fn marked(mark: char, text: &str) -> String {
     text.lines().map(|line| format!("{mark}{line}\n")).collect()
+}
+
+/// The round of the latest verdict.
+fn last_round(texts: &[String]) -> u64 {
+    let verdicts = texts.iter().flat_map(|text| text.split("mwa verdict: ").skip(1));
+    let rounds =
+        verdicts.filter_map(|verdict| verdict.split_once("round ")?.1.split(',').next()?.parse().ok());
+    rounds.last().expect("there is no round to resume")
 }
 
 /// The workers that the harness has named in `texts`, oldest first.

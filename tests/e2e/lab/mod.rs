@@ -42,8 +42,12 @@ pub struct Lab {
     pub strong: &'static str,
     pub cheap: &'static str,
     pub is_opencode2: bool,
+    /// The harness of a mixed pair's workers, as `mwa` calls it.
+    pub worker_harness: Option<&'static str>,
     sandbox: Sandbox,
     server: Server,
+    /// The provider of a mixed pair's workers.
+    workers_server: Option<Server>,
 }
 
 impl Lab {
@@ -85,7 +89,41 @@ impl Lab {
         let mut sandbox = Sandbox::new();
         let server = Server::start(harness, sandbox.project.clone());
         setup::prepare(&mut sandbox, harness, &server.url);
-        Self { harness, name, strong, cheap, is_opencode2: false, sandbox, server }
+        Self {
+            harness,
+            name,
+            strong,
+            cheap,
+            is_opencode2: false,
+            worker_harness: None,
+            sandbox,
+            server,
+            workers_server: None,
+        }
+    }
+
+    /// Makes it a mixed pair, whose workers have a provider of their own in `claude-code`, `codex`,
+    /// `opencode1` or `opencode2`. `install_pair`, `delegate`, `resume` and `worker` then follow.
+    pub fn with_workers_in(mut self, other: &str) -> Self {
+        let (harness, name, cheap) = match other {
+            "claude-code" => (Harness::ClaudeCode, "claude-code", "haiku"),
+            "codex" => (Harness::Codex, "codex", "gpt-6-luna"),
+            _ => (Harness::OpenCode, "opencode", "lab/cheap"),
+        };
+        let server = Server::start(harness, self.project.clone());
+        setup::connect(&mut self, harness, &server.url);
+        if harness == Harness::OpenCode {
+            setup::hurry_opencode(&mut self);
+        }
+        if other == "opencode2" {
+            setup::link_opencode2(&self);
+        }
+        (self.worker_harness, self.cheap, self.workers_server) = (Some(name), cheap, Some(server));
+        self
+    }
+
+    fn servers(&self) -> impl Iterator<Item = &Server> {
+        [&self.server].into_iter().chain(&self.workers_server)
     }
 
     /// Gives the user an MCP server named `lab`, with the tools `lookup` and `write_file` (`path`, `content`).
@@ -105,7 +143,11 @@ impl Lab {
 
     /// Scripts the next worker whose packet holds `cue`, for workers that start in no fixed order.
     pub fn worker_for(&self, cue: &str, steps: impl IntoIterator<Item = Step>) -> Thread {
-        self.server.script(true, cue, steps.into_iter().collect())
+        match &self.workers_server {
+            // To its own harness it is a main thread.
+            Some(server) => server.script(false, cue, steps.into_iter().collect()),
+            None => self.server.script(true, cue, steps.into_iter().collect()),
+        }
     }
 
     /// Runs the harness itself, headless, with the prompt `Go` and these flags.
@@ -145,14 +187,14 @@ impl Lab {
     #[track_caller]
     pub fn finish(&self, running: Running) -> Outcome {
         let outcome = running.finish();
-        let faults = self.server.faults();
+        let faults: Vec<_> = self.servers().flat_map(Server::faults).collect();
         assert!(faults.is_empty(), "{}\n{outcome}", faults.join("\n"));
         outcome
     }
 
     /// The tokens that the server has reported, by the model id in the requests.
     pub fn usage(&self) -> BTreeMap<String, Usage> {
-        self.server.usage()
+        self.servers().flat_map(Server::usage).collect()
     }
 }
 
@@ -173,7 +215,8 @@ impl DerefMut for Lab {
 impl Drop for Lab {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("--- transcript on {:?}\n{}", self.harness, self.server.transcript());
+            let transcript: String = self.servers().map(Server::transcript).collect();
+            eprintln!("--- transcript on {:?}\n{transcript}", self.harness);
         }
     }
 }

@@ -35,6 +35,10 @@ pub fn prepare(sandbox: &mut Sandbox, harness: Harness, url: &str) {
     }
     // With any plugin, OpenCode waits over a minute for an npm install that cannot succeed.
     sandbox.set_env("npm_config_offline", "true");
+    connect(sandbox, harness, url);
+}
+
+pub fn connect(sandbox: &mut Sandbox, harness: Harness, url: &str) {
     match harness {
         OpenCode => opencode(sandbox, url),
         ClaudeCode => claude_code(sandbox, url),
