@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Outcome, wiring};
-use crate::harness::Harness;
 use crate::harness::hook::Hooks;
+use crate::harness::{Harness, mixed};
 use crate::launch;
 use crate::rules::deny::{Both, DenyRules, NoRules};
 use crate::session::{Agent, Capabilities, Guard};
@@ -20,7 +20,8 @@ pub fn run() -> Result<Outcome> {
 fn servers_guard(manager: &'static dyn Harness) -> Result<Guard> {
     let capabilities = Capabilities { starts_workers: true, ..Capabilities::default() };
     let mut guard = wiring::guard(manager, capabilities, Path::new("."), &Agent::Manager(None))?;
-    guard.engine.deny = managers_rules(manager, &guard.engine.project);
+    let (project, workers) = (&guard.engine.project, mixed::worker_harness(&guard.engine.settings));
+    guard.engine.deny = Box::new(Both(rules_of(Some(manager), project), rules_of(workers, project)));
     Ok(guard)
 }
 
@@ -33,10 +34,13 @@ pub fn workers_guard(
 ) -> Result<Guard> {
     let mut guard = wiring::guard(manager, capabilities, &hooks.folder(payload), &Agent::Manager(None))?;
     let project = &guard.engine.project;
-    guard.engine.deny = Box::new(Both(hooks.deny_rules(payload, project), managers_rules(manager, project)));
+    guard.engine.deny = Box::new(Both(hooks.deny_rules(payload, project), rules_of(Some(manager), project)));
     Ok(guard)
 }
 
-fn managers_rules(manager: &dyn Harness, project: &Project) -> Box<dyn DenyRules> {
-    manager.hooks().map_or(Box::new(NoRules), |hooks| hooks.deny_rules(&Value::Null, project))
+/// Outside its hooks, where there is no payload.
+fn rules_of(harness: Option<&dyn Harness>, project: &Project) -> Box<dyn DenyRules> {
+    harness
+        .and_then(Harness::hooks)
+        .map_or(Box::new(NoRules), |hooks| hooks.deny_rules(&Value::Null, project))
 }

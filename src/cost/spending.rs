@@ -7,6 +7,7 @@ use super::prices::{self, is_listed, meter_of, own_model};
 use super::report::{Entry, Report, extrapolated};
 use super::rounds::Rounds;
 use crate::harness::provider_fault::ProviderFault;
+use crate::harness::worker_fault;
 use crate::harness::{Harness, nearest_config};
 use crate::rules::settings::Kind;
 use crate::store::Project;
@@ -80,7 +81,7 @@ impl<'a> Spending<'a> {
             unpriced_tokens: total.unpriced_tokens,
             left_out: current.left_out.clone(),
             last_response: current.total().latest,
-            fault: current.fault(),
+            fault: current.fault().or_else(|| worker_fault::since(self.project, self.since)),
         }
     }
 }

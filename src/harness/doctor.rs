@@ -125,8 +125,8 @@ pub fn examine(harness: &'static dyn Harness, project: &Project) -> Result<Repor
     } else if is_whole && installed.record.settings.worker_harness.is_some() {
         let (launch, mut version) = (Launch::of_workers(harness, project)?, None);
         report.findings.extend(ask_version(&launch, &mut version)?);
-        if let Some(version) = version {
-            report.findings.extend(super::mixed::examine(&launch)?);
+        if let Some((version, mixed)) = version.zip(launch.harness.mixed()) {
+            report.findings.extend(mixed.examine_workers(&launch)?);
             report.worker_harness = Some(format!("{} {version}", launch.harness.name()));
         }
     }

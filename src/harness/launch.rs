@@ -177,9 +177,11 @@ impl Launch {
     /// What `--unattended` grants, if it was asked for.
     pub fn approvals(&self) -> Option<String> {
         self.unattended.then(|| {
+            let other = self.installed.record.settings.worker_harness.as_deref().and_then(super::named);
+            let workers = other.and_then(|it| Some(format!("\nThe packet's commands run in {}. {}", it.name(), it.program()?.confinement())));
             format!(
-                "Unattended, for this run alone. Approved without asking: delegation, edits within Allowed Files, the commands that a packet names, reading the project, init.sh, mwa, and the manager's commit.\n{} Your deny rules still hold.",
-                self.program.confinement()
+                "Unattended, for this run alone. Approved without asking: delegation, edits within Allowed Files, the commands that a packet names, reading the project, init.sh, mwa, and the manager's commit.\n{} Your deny rules still hold.{}",
+                self.program.confinement(), workers.unwrap_or_default()
             )
         })
     }

@@ -57,6 +57,16 @@ pub trait Mixed: Sync {
 
     /// Why this worker would not run under the guard, or not on its models. It calls no model.
     fn examine(&self, launch: &Launch, job: &Job) -> Result<Vec<Finding>>;
+
+    /// The same for a pair, whose roles differ only in what the guard is told. So one stands for all.
+    fn examine_workers(&self, launch: &Launch) -> Result<Vec<Finding>> {
+        let Some((role, _)) = workers(launch)?.agents.pop_first() else { return Ok(Vec::new()) };
+        let scratch = tempfile::tempdir().context("cannot create a temporary folder; check TMPDIR")?;
+        let found = Job::new(launch, &role, scratch.path()).and_then(|job| self.examine(launch, &job));
+        Ok(found.unwrap_or_else(|error| {
+            vec![Finding::fault(format!("{error:#}"), "no worker can start until then")]
+        }))
+    }
 }
 
 pub enum News {
@@ -175,20 +185,6 @@ pub fn notes(setup: &Setup) -> Notes {
 
 fn managers_half<'a>(setup: &Setup<'a>) -> Setup<'a> {
     Setup { settings: setup.settings.clone().in_managers_harness(), ..setup.clone() }
-}
-
-/// What is wrong with the workers' half. `launch` is that of their harness.
-pub(super) fn examine(launch: &Launch) -> Result<Vec<Finding>> {
-    let scratch = tempfile::tempdir().context("cannot create a temporary folder; check TMPDIR")?;
-    let mut agents = launch.installed.record.settings.agents.iter();
-    // The roles differ only in what the guard is told, so one stands for all.
-    match (agents.find(|(_, agent)| agent.kind == Kind::Worker), launch.harness.mixed()) {
-        (Some((role, _)), Some(mixed)) => match Job::new(launch, role, scratch.path()) {
-            Ok(job) => mixed.examine(launch, &job),
-            Err(error) => Ok(vec![Finding::fault(format!("{error:#}"), "fix that")]),
-        },
-        _ => Ok(Vec::new()),
-    }
 }
 
 /// The settings in force, without the managers.

@@ -14,6 +14,7 @@ pub mod provider_fault;
 pub mod setup;
 mod target;
 pub mod usage;
+pub mod worker_fault;
 
 use std::path::{Path, PathBuf};
 

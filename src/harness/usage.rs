@@ -15,7 +15,7 @@ use super::provider_fault::fault::ProviderFault;
 use crate::source::config::Price;
 use crate::sys::worktree::resolve;
 
-/// The agent or profile under which a mixed pair's worker runs, as its harness's main thread.
+/// The agent under which a mixed pair's worker runs, as its harness's main thread.
 pub const HEADLESS_WORKER: &str = "mwa-worker";
 
 /// How one harness records usage and names models.

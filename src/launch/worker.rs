@@ -12,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::harness::launch::Launch;
 use crate::harness::mixed::{Job, News};
 use crate::harness::provider_fault::{self, Kind, ProviderFault};
+use crate::harness::worker_fault;
 use crate::rules::secrets;
 use crate::store::round::Round;
 use crate::sys::supervised::Supervised;
@@ -74,8 +75,12 @@ impl Turn<'_> {
                 return Ok(self.failed("ran without mwa's guard, so it was stopped"));
             }
             match (exit, output.fault.as_ref()) {
-                (Some(0), _) if output.error.is_none() => return Ok(Ending::Reported(output.words)),
+                (Some(0), _) if output.error.is_none() => {
+                    worker_fault::clear(&self.launch.project);
+                    return Ok(Ending::Reported(output.words));
+                }
                 (_, Some((fault, since))) if exit.is_some() || output.gives_up_on(fault, *since) => {
+                    worker_fault::note(&self.launch.project, fault.clone())?;
                     return Ok(self.stopped_by(fault));
                 }
                 (Some(exit), _) => {

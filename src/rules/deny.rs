@@ -22,12 +22,13 @@ impl DenyRules for NoRules {
     }
 }
 
-/// The rules of a mixed pair's two harnesses.
+/// The rules of a mixed pair's two harnesses. Each half judges its own commands, but an answer's lines
+/// go from the worker's to the manager's.
 pub struct Both(pub Box<dyn DenyRules>, pub Box<dyn DenyRules>);
 
 impl DenyRules for Both {
     fn refuses_command(&self, simple_command: &str) -> Option<String> {
-        self.0.refuses_command(simple_command).or_else(|| self.1.refuses_command(simple_command))
+        self.0.refuses_command(simple_command)
     }
 
     fn refuses_reading(&self, path: &Path) -> bool {

@@ -99,6 +99,8 @@ function bridge(directory, harness) {
 
     async before(session, agent, tool, call, args) {
       if (QUIET.test(tool) || (SEARCH.test(tool) && kindOf(agent) !== "worker")) return;
+      const isForManagers = SERVER && tool === "mwa_delegate";
+      if (isForManagers && !isManager(agent)) throw new Error("Only mwa's managers delegate with this tool.");
       const who = await identify(session, agent);
       if (!who) return;
       const isWorker = kindOf(agent) === "worker";

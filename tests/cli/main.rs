@@ -23,6 +23,7 @@ mod ladder;
 mod ledger;
 mod looping;
 mod merges;
+mod mixed;
 mod native;
 mod ownership;
 mod package;

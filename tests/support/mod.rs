@@ -230,3 +230,19 @@ impl fmt::Display for Outcome {
         write!(f, "$ {command}\n--- exit {code}\n--- stdout\n{stdout}\n--- stderr\n{stderr}")
     }
 }
+
+/// The limit only ends a hang.
+#[track_caller]
+pub fn eventually(holds: impl Fn() -> bool) {
+    let start = std::time::Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < std::time::Duration::from_secs(120));
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+}
+
+/// Whether none of these processes runs any more. Their ids are separated by spaces.
+pub fn have_ended(pids: &str) -> bool {
+    let states = run(Command::new("ps").args(["-o", "state=", "-p", &pids.trim().replace(' ', ",")]));
+    states.stdout.lines().all(|state| state.trim().starts_with('Z'))
+}

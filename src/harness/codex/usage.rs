@@ -13,7 +13,7 @@ use super::{Codex, provider_fault};
 use crate::harness::hook::field;
 use crate::harness::setup::{DEFAULT_MANAGER, role_of};
 use crate::harness::usage::rows::{self, Rows};
-use crate::harness::usage::{HEADLESS_WORKER, Meter, Query, Response, Sink, Tokens};
+use crate::harness::usage::{Meter, Query, Response, Sink, Tokens};
 use crate::harness::{Harness, home};
 use crate::sys::text;
 
@@ -134,7 +134,7 @@ fn installed_roles(folder: &Path, query: &Query) -> Vec<Instructed> {
         let role = toml::from_str(&text::read(&folder.join(file)).ok()?).ok()?;
         Some(Instructed { name: name.to_owned(), ..role })
     };
-    managers.chain([(HEADLESS_WORKER, format!("{HEADLESS_WORKER}.config.toml"))]).filter_map(read).collect()
+    managers.filter_map(read).collect()
 }
 
 /// A rollout from before the period is opened only as the parent or the original of a newer one.

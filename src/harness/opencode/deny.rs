@@ -2,8 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::permissions::Rule;
+use serde_json::Value;
+
+use super::permissions::{self, Rule};
 use crate::rules::deny::{DenyRules, fits};
+use crate::store::Project;
+use crate::sys::private;
 
 pub struct Rules {
     pub rules: Vec<Rule>,
@@ -34,6 +38,33 @@ impl DenyRules for Rules {
             Some(PathBuf::from_iter(vec![".."; steps]).join(path.strip_prefix(above).ok()?))
         });
         self.denial("read", &relative.unwrap_or_default().to_string_lossy()).is_some()
+    }
+}
+
+/// Only the plugin knows the rules, so its hook keeps them for the rest of a mixed pair.
+pub struct Remembered(pub Project);
+
+impl Remembered {
+    const FILE: &str = "opencode-rules.json";
+
+    pub fn save(&self, rules: &Value, base: &Path) {
+        let bytes = serde_json::to_vec(&(rules, base)).unwrap_or_default();
+        // State that cannot be written stops the round itself.
+        let _ = self.0.lock().and_then(|_lock| private::replace(&self.0.state(Self::FILE), &bytes));
+    }
+}
+
+impl DenyRules for Remembered {
+    /// The hook has judged the commands.
+    fn refuses_command(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn refuses_reading(&self, path: &Path) -> bool {
+        let bytes = std::fs::read(self.0.state(Self::FILE)).unwrap_or_default();
+        let saved = serde_json::from_slice::<(Value, PathBuf)>(&bytes);
+        saved
+            .is_ok_and(|(rules, base)| Rules { rules: permissions::read(&rules), base }.refuses_reading(path))
     }
 }
 

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::{OpenCode, deny, files, permissions};
 use crate::harness::hook::{Hooks, field};
 use crate::harness::install::Installed;
+use crate::harness::usage::HEADLESS_WORKER;
 use crate::round::{Action, Call};
 use crate::rules::deny::DenyRules;
 use crate::rules::report::disarm;
@@ -45,8 +46,16 @@ impl Hooks for Dialect {
     }
 
     fn deny_rules(&self, payload: &Value, project: &Project) -> Box<dyn DenyRules> {
+        if payload.is_null() {
+            return Box::new(deny::Remembered(project.clone()));
+        }
         let base =
             if payload["version"] == 2 { resolve(&self.folder(payload)) } else { project.root().into() };
+        if payload["tool"] == files::TOOL
+            || (payload["agent"] == HEADLESS_WORKER && payload["event"] == "message")
+        {
+            deny::Remembered(project.clone()).save(&payload["rules"], &base);
+        }
         Box::new(deny::Rules { rules: permissions::read(&payload["rules"]), base })
     }
 
