@@ -1,18 +1,20 @@
 //! The loop believes the evidence, not the model: it checks the list, and reruns the commands.
 
-use std::fs;
-use std::process::Command;
+use std::path::Path;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Cause, Event, Loop, Stop};
-use crate::autopilot::state::Unjudged;
+use super::event::{Cause, Event, Stop};
+use super::pilot::Loop;
+use super::state::Unjudged;
 use crate::features::evidence::Evidence;
 use crate::features::list::List;
+use crate::features::verify::{App, Runner};
 use crate::features::{Features, check};
-use crate::rules::bounds::FEATURE_LIST;
+use crate::rules::verdict::Run;
 use crate::sys::process::Group;
-use crate::sys::{files, program};
+use crate::sys::{files, private, program};
 
 impl Loop<'_> {
     /// Stops the loop if the context changed the list in any way but those of `mwa features`. The list
@@ -28,19 +30,20 @@ impl Loop<'_> {
         if !self.is_uncommitted() {
             reason += "; commit them, since the last commit holds the context's version";
         }
-        for (file, ending) in [(&path, FEATURE_LIST), (&Evidence::path(self.project), "evidence.json")] {
+        for file in [&path, &Evidence::path(self.project)] {
             if let Some(bytes) = files::read_optional(file)? {
-                let copy = self.kept_file(ending);
-                files::replace(&copy, &bytes)?;
+                let copy = self.kept_file(&file.file_name().unwrap_or_default().to_string_lossy());
+                private::replace(&copy, &bytes)?;
                 reason += &format!("\n  the context's version: {}", self.relative(&copy).display());
             }
         }
-        match &before.list {
-            Some(text) => files::replace(&path, text.as_bytes())?,
-            None if path.exists() => {
-                fs::remove_file(&path).with_context(|| format!("cannot remove {FEATURE_LIST}"))?
-            }
-            None => {}
+        // A new file of another usual name takes the list's place.
+        let own = before.list_path.as_ref().map_or(path.clone(), |own| self.project.root().join(own));
+        if path.exists() && (path != own || before.list.is_none()) {
+            fs_err::remove_file(&path)?;
+        }
+        if let Some(text) = &before.list {
+            files::replace(&own, text.as_bytes())?;
         }
         if Evidence::path(self.project).exists() || !before.evidence.features.is_empty() {
             before.evidence.save(self.project)?;
@@ -69,9 +72,9 @@ impl Loop<'_> {
             let (Some(was), Some(is)) = (before.evidence.of(feature), evidence.of(feature)) else { continue };
             if (&was.folder, &was.commands) != (&is.folder, &is.commands) {
                 let number = feature.number;
-                (self.tell)(Event::Warning(format!(
+                self.warn(format!(
                     "the context replaced the commands of feature {number}; they are put back"
-                )));
+                ));
                 evidence.features.insert(number, was.clone());
                 replaced = true;
             }
@@ -84,8 +87,7 @@ impl Loop<'_> {
     }
 
     fn breach(&self, before: &Unjudged) -> Result<Option<String>> {
-        let (list, evidence) =
-            (List::find(self.project)?.unwrap_or_else(List::empty), Evidence::load(self.project)?);
+        let (list, evidence) = (self.list()?, Evidence::load(self.project)?);
         if let Some(breach) = check::breaches(&before.list()?, &list, &evidence)?.first() {
             return Ok(Some(breach.to_string()));
         }
@@ -99,7 +101,7 @@ impl Loop<'_> {
     /// The features that passed before the context, and fail now.
     pub(super) fn regressed(&self) -> Result<Vec<usize>> {
         let Some(before) = &self.state.unjudged else { return Ok(Vec::new()) };
-        let (before, now) = (before.list()?, List::find(self.project)?.unwrap_or_else(List::empty));
+        let (before, now) = (before.list()?, self.list()?);
         let pairs = before.features.iter().zip(&now.features);
         Ok(pairs.filter(|(was, is)| was.passes && !is.passes).map(|(_, is)| is.number).collect())
     }
@@ -107,42 +109,39 @@ impl Loop<'_> {
     /// Reruns the commands of every passing feature, and of those in `fixed`, which pass again if they hold.
     pub(super) fn verify(&self, fixed: &[usize]) -> Result<()> {
         (self.tell)(Event::Verifying);
-        let (features, mut app) = (Features(self.project), None);
-        let verified = features.verify_with(fixed, |folder, command| {
-            let attempt = || features.run(folder, &self.mark.put_on_line(command), self.limit);
-            let mut run = attempt()?;
-            // Some harnesses end what their commands started, so the app may merely be down.
-            if !run.passed() && app.is_none() && self.project.root().join("init.sh").exists() {
-                app = Some(self.start_app()?);
-                run = attempt()?;
-            }
-            command.clone_into(&mut run.command);
-            Ok(run)
-        })?;
-        verified.regressed.iter().for_each(|regression| (self.tell)(Event::Regressed(regression)));
+        let run: &mut Runner = &mut |folder, line, variables| {
+            let run = self.engine.run_command(
+                folder,
+                &self.processes.mark.put_on_line(line),
+                self.limit,
+                variables,
+            )?;
+            Ok(Run { command: line.to_owned(), ..run })
+        };
+        // Some harnesses end what their commands started, so the app may merely be down.
+        let (script, mut app) = (self.project.root().join("init.sh"), None);
+        let mut start_app =
+            || if script.exists() { self.start_app(&script, &mut app) } else { Ok(App::NotTried) };
+        let verified = Features(self.project).rerun(fixed, run, &mut start_app)?;
+        (self.tell)(Event::Verified(&verified));
         Ok(())
     }
 
-    fn start_app(&self) -> Result<Group> {
+    /// The app lives for as long as `app` is kept.
+    fn start_app(&self, script: &Path, app: &mut Option<Group>) -> Result<App> {
         let log = self.kept_file("init.log");
-        let output = fs::File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
+        let output = private::create(&log)?.into_parts().0;
         // A worker's file tool cannot make a script executable.
-        let line = if program::is_executable(&self.project.root().join("init.sh")) {
-            "./init.sh"
-        } else {
-            "bash init.sh"
-        };
+        let line = if program::is_executable(script) { "./init.sh" } else { "bash init.sh" };
         let mut command = Command::new("sh");
-        command.args(["-c", line]).current_dir(self.project.root()).stdin(std::process::Stdio::null());
-        let mut group =
-            Group::spawn(self.mark.put_on(&mut command).stdout(output.try_clone()?).stderr(output))
-                .context("cannot run init.sh")?;
-        if group.wait(self.limit)? != Some(0) {
-            (self.tell)(Event::Warning(format!(
-                "init.sh failed, or did not return; see {}",
-                self.relative(&log).display()
-            )));
-        }
-        Ok(group)
+        command.args(["-c", line]).current_dir(self.project.root()).stdin(Stdio::null());
+        self.processes.mark.put_on(&mut command).stdout(output.try_clone()?).stderr(output);
+        let ending =
+            match app.insert(Group::spawn(&mut command).context("cannot run init.sh")?).wait(self.limit)? {
+                Some(0) => return Ok(App::Started),
+                Some(exit) => format!("ended with exit {exit}"),
+                None => "did not return".to_owned(),
+            };
+        Ok(App::Failed(format!("init.sh {ending}; see {}", self.relative(&log).display())))
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::features::evidence::Evidence;
 use crate::features::list::List;
+use crate::rules::weakened::Finding;
 use crate::store::Project;
 use crate::store::stored::{self, Stored};
 
@@ -26,10 +27,18 @@ pub struct LoopState {
     pub regressions: BTreeMap<usize, u32>,
     /// Nothing was left to try, so whoever starts the loop again means to try the skipped features anew.
     pub reached_end: bool,
+    /// The tests and the code that each feature's contexts wrote.
+    #[serde(default)]
+    pub tests: BTreeMap<usize, BTreeSet<String>>,
+    /// Passes for which no file changed, and whose commands have yet to run on the first tree.
+    #[serde(default)]
+    pub unproven: BTreeSet<usize>,
+    #[serde(default)]
+    pub objections: BTreeMap<usize, Objection>,
 }
 
 /// The feature at hand, and what it takes to undo it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Work {
     pub feature: usize,
     /// Where `HEAD` stood before its first context, or after a person's last commit.
@@ -43,19 +52,44 @@ pub struct Work {
     pub rounds: Vec<u64>,
     /// The features that regressed during its contexts.
     pub broke: BTreeSet<usize>,
+    /// Hooks were live in one of its contexts, so what no round recorded is not its work.
+    #[serde(default)]
+    pub was_guarded: bool,
+    #[serde(default)]
+    pub has_changed_files: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Position {
     pub head: Option<String>,
 }
 
 /// How things stood before a context whose changes to the list have not been checked yet.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Unjudged {
     pub list: Option<String>,
     pub evidence: Evidence,
     pub last_round: u64,
+    pub list_path: Option<String>,
+    /// The context has ended by its own doing, and so counts against its feature.
+    #[serde(default)]
+    pub is_a_try: bool,
+    #[serde(default)]
+    pub weakened: Vec<Finding>,
+}
+
+/// Why the loop has taken a feature's pass away, although its commands hold.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Objection {
+    pub reason: String,
+    pub weakened: Option<Weakened>,
+}
+
+/// These commands are no evidence while one of these files has this hash, or is still missing.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Weakened {
+    pub commands: Vec<String>,
+    pub files: BTreeMap<String, Option<String>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -5,15 +5,17 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
 
+use super::event::{Cause, Event, Stop, TRIES};
+use super::pilot::{Loop, WATCH};
 use super::state::{Position, Skipped, Work};
-use super::{Cause, Event, Loop, Stop, TRIES, WATCH};
+use crate::features::evidence::Evidence;
 use crate::features::list::Feature;
 use crate::round::Undone;
 use crate::rules::{Halt, verdict};
+use crate::store::progress;
 use crate::store::repository::{Difference, Repository};
 use crate::store::restore::copies_of;
 use crate::store::watch::Watch;
-use crate::store::{notes, progress};
 use crate::sys::git;
 use crate::sys::text::one_line;
 
@@ -25,10 +27,7 @@ impl Loop<'_> {
             feature,
             baseline: now.clone(),
             branches: git::branch_tips(root),
-            earlier_commits: Vec::new(),
-            seen: now.clone(),
-            rounds: Vec::new(),
-            broke: BTreeSet::new(),
+            ..Work::default()
         });
         work.seen = now;
     }
@@ -36,9 +35,12 @@ impl Loop<'_> {
     /// What changed while no loop ran is a person's. After a kill, only the rounds can tell which of it was
     /// the context's.
     pub(super) fn adopt_outside_changes(&mut self) -> Result<()> {
+        if self.state.work.is_some() {
+            let changes = self.look(|_| false)?;
+            self.note_changes(&changes)?;
+        }
         let Some(mut work) = self.state.work.clone() else { return Ok(()) };
         let (rounds, head) = (self.unjudged_rounds()?, git::head(self.project.root()));
-        self.look(|_| false)?;
         let is_outside = |Difference { path, to, .. }: &Difference| {
             self.is_work(path)
                 && !rounds
@@ -64,7 +66,8 @@ impl Loop<'_> {
     }
 
     pub(super) fn give_up(&mut self, feature: &Feature, work: &Work) -> Result<()> {
-        let reason = format!("it did not pass in {TRIES} contexts");
+        let objection = self.objection(feature.number).map(|objection| format!(": {objection}"));
+        let reason = format!("it did not pass in {TRIES} contexts{}", objection.unwrap_or_default());
         if !self.has_only_own_commits(work, git::head(self.project.root()).as_deref()) {
             self.skip(feature, reason, None)?;
             let reason = format!(
@@ -77,7 +80,14 @@ impl Loop<'_> {
         let patch = self.undo(work)?.map(|patch| self.relative(&patch).to_owned());
         self.skip(feature, reason, patch)?;
         // With its changes gone, what it broke may hold again, and what passed on them may not.
-        self.verify(&Vec::from_iter(work.broke.iter().copied()))?;
+        let evidence = Evidence::load(self.project)?;
+        let is_sound = |number: &usize| {
+            let objected = self.state.objections.get(number).zip(evidence.features.get(number));
+            objected.is_none_or(|(objection, proof)| !self.is_still_weakened(objection, proof))
+        };
+        let sound: Vec<usize> = work.broke.iter().copied().filter(is_sound).collect();
+        self.verify(&sound)?;
+        self.state.objections.retain(|number, _| !sound.contains(number));
         for broken in &work.broke {
             self.state.regressions.entry(*broken).and_modify(|count| *count = count.saturating_sub(1));
         }
@@ -85,7 +95,7 @@ impl Loop<'_> {
     }
 
     pub(super) fn skip(&mut self, feature: &Feature, reason: String, patch: Option<PathBuf>) -> Result<()> {
-        let (number, description) = (feature.number, one_line(&feature.description, 160));
+        let (number, description) = (feature.number, one_line(&feature.label(), 160));
         let saved = patch
             .as_ref()
             .map(|patch| format!(" Its changes were undone, and saved as {}.", patch.display()));
@@ -97,14 +107,13 @@ impl Loop<'_> {
         progress::add(self.project, &note).map(drop)
     }
 
-    /// Where rounds say what the worker changed, only that goes. With none, all that changed in its contexts does.
+    /// Where hooks or rounds say what the worker changed, only that goes. With neither, all that changed in its
+    /// contexts does.
     fn undo(&self, work: &Work) -> Result<Option<PathBuf>> {
         self.engine.change(|index| {
-            let unrecorded = if work.rounds.is_empty() {
-                Watch::load(self.project, WATCH)?.files
-            } else {
-                Default::default()
-            };
+            let changed = Watch::load(self.project, WATCH)?.files;
+            let can_tell = work.was_guarded || !work.rounds.is_empty();
+            let unrecorded = if can_tell { Default::default() } else { changed.clone() };
             let undone = self.engine.undo_together(
                 index,
                 &work.rounds,
@@ -118,6 +127,16 @@ impl Loop<'_> {
                 let paths = kept.iter().filter(|(_, other)| *other == obstacle).map(|(path, _)| path);
                 self.name(&format!("not undone ({})", obstacle.explanation()), paths);
             }
+            let others = changed.iter().filter(|(path, record)| {
+                can_tell
+                    && record.left != record.before
+                    && !restored.contains(path)
+                    && !kept.contains_key(*path)
+            });
+            self.name(
+                "left as it is, since none of the feature's rounds changed it",
+                others.map(|(path, _)| path),
+            );
             if let Some(patch) = &patch {
                 let folder = copies_of(self.relative(patch));
                 self.name(
@@ -171,12 +190,7 @@ impl Loop<'_> {
 
     fn name<'p>(&self, what: &str, paths: impl IntoIterator<Item = &'p String>) {
         if let Some(paths) = verdict::paths(paths) {
-            (self.tell)(Event::Warning(format!("{what}: {paths}")));
+            self.warn(format!("{what}: {paths}"));
         }
-    }
-
-    /// The list, its evidence, the ledger and the progress notes are not: they are what was learnt.
-    pub(super) fn is_work(&self, path: &str) -> bool {
-        path != self.engine.bounds.feature_list && !notes::FILES.contains(&path)
     }
 }

@@ -1,33 +1,33 @@
 //! `mwa loop`: one fresh headless context after another, until the feature list is done.
 
+mod account;
 mod display;
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
-use serde_json::json;
 
 use super::cost::dollars;
 use super::limit::Limit;
 use super::outcome::Outcome;
-use super::output;
 use super::run::may_start;
-use crate::autopilot::{Cause, Event, Job, Loop, Stop};
+use super::{output, wiring};
+use crate::autopilot::{Cause, Event, Job, Limits, Loop, Stop, Supervisor, Watchdog};
 use crate::cost::{Report, unpriced_models};
 use crate::features::CHOSEN;
-use crate::features::evidence::Evidence;
 use crate::features::list::List;
 use crate::harness::hook::LOOP;
 use crate::harness::launch::{Launch, Start};
 use crate::harness::setup::INITIALIZER;
-use crate::harness::{self, Harness};
-use crate::rules::bounds::FEATURE_LIST;
+use crate::harness::{self, Harness, fault_logs};
 use crate::rules::report::disarm;
 use crate::store::Project;
 use crate::sys::process;
 use crate::sys::text::{self, one_line};
+use account::Account;
 use display::Display;
 
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ pub struct Args {
     /// Stop after this many contexts, the initializer's included
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_sessions: Option<u32>,
-    /// Start no further context once this run has cost this many US dollars
+    /// Stop once this run has cost this many US dollars, also in the middle of a context
     #[arg(long, value_name = "USD", value_parser = budget)]
     budget: Option<f64>,
     /// Approve in-scope edits, the packet's commands, init.sh, mwa and the manager's commit, for this run
@@ -49,6 +49,15 @@ pub struct Args {
     /// End a context that takes longer than this
     #[arg(long, value_name = "SECONDS", default_value_t = 7200, value_parser = clap::value_parser!(u64).range(1..))]
     session_timeout: u64,
+    /// End a context that shows no sign of life for this long, and start another
+    #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = clap::value_parser!(u64).range(1..))]
+    idle_timeout: u64,
+    /// Wait at most this long, in all, for usage caps, rate limits, overloads and the network
+    #[arg(long, value_name = "SECONDS", default_value_t = 8 * 3600)]
+    max_wait: u64,
+    /// Be the process that ends the harness if the loop is killed
+    #[arg(long, hide = true)]
+    watchdog: bool,
     #[command(flatten)]
     limit: Limit,
     /// Passed on to the harness
@@ -64,20 +73,24 @@ fn budget(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(args: Args, json: bool) -> Result<Outcome> {
-    let project = Project::here()?;
+    if args.watchdog {
+        Watchdog::serve(&Project::here()?);
+        return Ok(Outcome::Holds);
+    }
     let goal = args.goal.as_deref().map(text::read).transpose()?;
     if let Some(file) =
         args.goal.as_ref().filter(|_| goal.as_ref().is_some_and(|goal| goal.trim().is_empty()))
     {
         bail!("{} is empty; describe in it what to build", file.display());
     }
-    std::env::set_current_dir(project.root()).context("cannot enter the project's folder")?;
-    let launch = Launch::new(args.harness, &project, args.unattended, args.args.clone())?;
-    let (engine, display) = (super::wiring::engine()?, Display::new(&project));
+    std::env::set_current_dir(Project::here()?.root()).context("cannot enter the project's folder")?;
+    let engine = wiring::engine()?;
+    let (project, display) = (&engine.project, Display::new(&engine.project));
+    let launch = Launch::new(args.harness, project, args.unattended, args.args.clone())?;
     let tell = |event: Event| display.tell(event);
-    let mut work = Loop::open(&engine, goal, args.limit.of(&project)?, &tell)?;
+    let mut work = Loop::open(&engine, goal, args.limit.of(project)?, &tell)?;
     if args.budget.is_some() {
-        let unpriced = one_line(&unpriced_models(args.harness, &project)?.join(", "), 300);
+        let unpriced = one_line(&unpriced_models(args.harness, project)?.join(", "), 300);
         ensure!(
             unpriced.is_empty(),
             "--budget needs a price for {unpriced}; give one under [prices] in mwa.toml, or use --max-sessions"
@@ -86,7 +99,7 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
     if work.needs_initializer() {
         launch.role(Some(INITIALIZER))?;
     } else if args.goal.is_some() {
-        output::message(format_args!("{FEATURE_LIST} exists, so the goal is not used."));
+        output::message(format_args!("{} exists, so the goal is not used.", List::relative_path(project)));
     }
     if !may_start(&launch, launch.role(None)?)? {
         return Ok(Outcome::DoesNotHold);
@@ -98,32 +111,38 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
         "Between contexts, mwa itself runs the recorded commands, and init.sh if one fails, outside any sandbox.",
     );
 
-    let mut run =
-        Run { args: &args, launch: &launch, display: &display, since: Timestamp::now(), sessions: 0 };
+    let limits = Limits {
+        context: Duration::from_secs(args.session_timeout),
+        idle: Duration::from_secs(args.idle_timeout),
+        wait: Duration::from_secs(args.max_wait),
+        budget: args.budget,
+    };
+    let (since, supervisor) = (Timestamp::now(), Supervisor::new(args.harness, project, limits, &tell));
+    let mut run = Run { args: &args, launch, supervisor, sessions: 0 };
+    let mut watchdog = Command::new(std::env::current_exe().context("cannot find mwa's own path")?);
+    let watchdog = Watchdog::start(project, watchdog.args(["loop", args.harness.name(), "--watchdog"]))?;
     // From here on, Ctrl-C is an orderly stop.
     process::interrupted();
     let ended = run.contexts(&mut work);
     let ended = work.close().and(ended);
-    display.clear();
+    drop(watchdog);
+    let remarks = display.finish();
     let stop = match ended.map_err(anyhow::Error::downcast) {
         Ok(()) => None,
         Err(Ok(stop)) => Some(stop),
-        Err(Err(_)) if process::interrupted() => Some(interruption()),
+        Err(Err(_)) if process::interrupted() => Some(Stop::interruption()),
         Err(Err(error)) => return Err(error),
     };
-    run.summarise(&work, stop.as_ref(), json)?;
-    Ok(Outcome::of(stop.is_none()))
-}
-
-fn interruption() -> Stop {
-    Stop(Cause::Interrupted, "it was interrupted; the same command goes on from here".into())
+    let (sessions, cost, waited) = (run.sessions, run.cost(since), run.supervisor.waited());
+    let account = Account { project, work: &work, since, sessions, cost, waited, remarks, stop };
+    if json { account.print_json() } else { account.print() }?;
+    Ok(Outcome::of(account.stop.is_none()))
 }
 
 struct Run<'a> {
     args: &'a Args,
-    launch: &'a Launch,
-    display: &'a Display,
-    since: Timestamp,
+    launch: Launch,
+    supervisor: Supervisor<'a>,
     sessions: u32,
 }
 
@@ -132,105 +151,81 @@ impl Run<'_> {
         work.resume()?;
         while let Some(job) = work.next()? {
             self.check_limits()?;
+            self.supervisor.wait()?;
+            self.launch.args.0 = [self.supervisor.budget_flags()?, self.args.args.clone()].concat();
             let role = self.launch.role(matches!(job, Job::Initialize { .. }).then_some(INITIALIZER))?;
-            let prompt = prompt(&job, work.is_continuing());
+            let prompt = self.prompt(&job, work);
             let mut command = self.launch.command(Start { role, prompt: Some(&prompt), headless: true })?;
-            command.env(LOOP, "1");
+            command.env(LOOP, "1").envs(fault_logs::variables(self.args.harness.name()).iter().copied());
             if let Job::Feature(feature) = &job {
                 command.env(CHOSEN, feature.number.to_string());
             }
             self.sessions += 1;
-            work.run(&job, &mut command, Duration::from_secs(self.args.session_timeout))?;
+            work.run(&job, &mut command, &mut self.supervisor)?;
         }
         Ok(())
     }
 
     fn check_limits(&self) -> Result<()> {
+        ensure!(!process::interrupted(), Stop::interruption());
+        if let Some(budget) = self.args.budget.filter(|_| self.supervisor.is_over_budget()) {
+            let spent = self.supervisor.cost().map_or("all".into(), dollars);
+            bail!(Stop(
+                Cause::Budget,
+                format!("it has spent {spent} of its --budget of {}", dollars(budget))
+            ));
+        }
+        self.supervisor.check()?;
         if self.args.max_sessions.is_some_and(|most| self.sessions >= most) {
             let reason =
                 format!("it reached --max-sessions {}; the same command goes on from here", self.sessions);
             bail!(Stop(Cause::MaxSessions, reason));
         }
-        let cost = self.cost();
-        self.display.set_cost(cost.as_ref().ok().copied());
-        let reason = match (self.args.budget, cost) {
-            _ if process::interrupted() => bail!(interruption()),
-            (Some(budget), Ok(cost)) if cost >= budget => {
-                format!("it has spent {} of its --budget of {}", dollars(cost), dollars(budget))
-            }
-            (Some(_), Err(error)) => format!("--budget cannot be kept: {error:#}"),
-            _ => return Ok(()),
-        };
-        bail!(Stop(Cause::Budget, reason))
-    }
-
-    /// What this run has cost, where that is known for every token.
-    fn cost(&self) -> Result<f64> {
-        if self.sessions == 0 {
-            return Ok(0.0);
-        }
-        let total = Report::read(self.launch.harness, &self.launch.project, Some(self.since))?.total();
-        ensure!(total.tokens.count() > 0, "the harness has recorded no usage");
-        total.whole_cost().context("some tokens have no known price; `mwa cost` shows which")
-    }
-
-    fn summarise(&self, work: &Loop, stop: Option<&Stop>, json: bool) -> Result<()> {
-        let project = &self.launch.project;
-        let (list, evidence) = (List::find(project)?.unwrap_or_else(List::empty), Evidence::load(project)?);
-        let (passing, total, skipped, cost) =
-            (list.passing(), list.features.len(), work.skipped(&list), self.cost().ok());
-        let unproven =
-            list.features.iter().filter(|feature| feature.passes && evidence.of(feature).is_none()).count();
-        if unproven > 0 {
-            output::warning(format_args!(
-                "{unproven} of the passes are older than the loop and have no evidence; `mwa features verify` names them"
-            ));
-        }
-        if json {
-            output::json(&json!({
-                "passing": passing,
-                "total": total,
-                "sessions": self.sessions,
-                "cost": cost,
-                "stopped": stop.map(|stop| stop.0),
-                "reason": stop.map(|stop| &stop.1),
-                "skipped": skipped,
-            }));
-            return Ok(());
-        }
-        let cost = cost.map_or("unknown".into(), dollars);
-        output::result(format_args!(
-            "{passing} of {total} features pass. Contexts: {}. Cost: {cost}.",
-            self.sessions
-        ));
-        skipped.iter().for_each(|skipped| output::result(display::skipped(skipped)));
-        if let Some(stop) = stop {
-            output::result(format_args!("{}The loop stopped:{0:#} {stop}", output::BAD));
-        }
         Ok(())
     }
-}
 
-fn prompt(job: &Job, is_continuing: bool) -> String {
-    const ALONE: &str = "Nobody is here to answer a question: decide, and note it with `mwa progress`.";
-    let earlier = match (job, is_continuing) {
-        (_, false) => "",
-        (Job::Initialize { .. }, true) => {
-            " An earlier context was cut short: see `mwa features list` and `git status`, and do only what is missing."
+    /// What `mwa cost` says of this run, where it has a price for every token, else the running figure.
+    fn cost(&self, since: Timestamp) -> Option<f64> {
+        if self.sessions == 0 {
+            return Some(0.0);
         }
-        (Job::Feature(_), true) => {
-            " An earlier context did not finish it: see `git status` and `mwa round list` first."
+        let total = Report::read(self.args.harness, &self.launch.project, Some(since)).ok()?.total();
+        total
+            .whole_cost()
+            .filter(|_| total.tokens.count() > 0)
+            .or(self.supervisor.cost().filter(|cost| *cost > 0.0))
+    }
+
+    fn prompt(&self, job: &Job, work: &Loop) -> String {
+        const ALONE: &str = "Nobody is here to answer a question: decide, and note it with `mwa progress`.";
+        let mut earlier = String::from(match (job, work.is_continuing()) {
+            (_, false) => "",
+            (Job::Initialize { .. }, true) => {
+                " An earlier context was cut short: see `mwa features list` and `git status`, and do only what is missing."
+            }
+            (Job::Feature(_), true) => {
+                " An earlier context did not finish it: see `git status` and `mwa round list` first."
+            }
+        });
+        if self.supervisor.was_silent() {
+            earlier += " The last context went silent, so run no command that never returns.";
         }
-    };
-    match job {
-        Job::Initialize { goal } => {
-            format!("Set up this project for the goal below. {ALONE}{earlier}\n\n{goal}")
+        match job {
+            Job::Initialize { goal } => {
+                format!("Set up this project for the goal below. {ALONE}{earlier}\n\n{goal}")
+            }
+            Job::Feature(feature) => {
+                let objection = work.objection(feature.number).map(disarm);
+                let objection =
+                    objection.map(|reason| format!("\n\nIts last pass does not count: {reason}."));
+                format!(
+                    "Follow the brief (`mwa brief`, unless you have it) for feature {}, and for no other. {ALONE} If you \
+                     cannot make it pass, note why, commit none of it, and stop.{earlier}\n\nThe feature: {}{}",
+                    feature.number,
+                    disarm(&one_line(&feature.label(), 600)),
+                    objection.unwrap_or_default()
+                )
+            }
         }
-        Job::Feature(feature) => format!(
-            "Follow the brief (`mwa brief`, unless you have it) for feature {}, and for no other. {ALONE} If you \
-             cannot make it pass, note why, commit none of it, and stop.{earlier}\n\nThe feature: {}",
-            feature.number,
-            disarm(&one_line(&feature.description, 600))
-        ),
     }
 }

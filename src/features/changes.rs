@@ -13,13 +13,13 @@ use super::evidence::{Evidence, Proof};
 use super::list::{Feature, List, Words};
 use crate::round::{Engine, Request};
 use crate::rules::commands::{cannot_fail, hides_failure, strict};
-use crate::rules::verdict::{Run, RunState};
+use crate::rules::verdict::Run;
 use crate::rules::{Guarded, Rule, Ruling, secrets};
 use crate::store::round::{Resolution, Round};
 use crate::store::stored::{self, Stored};
 use crate::store::{Project, committed};
+use crate::sys::files;
 use crate::sys::text::one_line;
-use crate::sys::{files, process};
 
 /// Set by `mwa loop`: the number of the feature that this context is for.
 pub const CHOSEN: &str = "MWA_LOOP_FEATURE";
@@ -184,18 +184,6 @@ impl Features<'_> {
             (proof.withdrawn, proof.regressed, withdrawn) = (true, why == Withdrawal::Regressed, true);
         }
         if withdrawn { evidence.save(self.0) } else { Ok(()) }
-    }
-
-    /// Runs a command in the project's `folder`.
-    pub fn run(&self, folder: &str, command: &str, limit: Duration) -> Result<Run> {
-        let (mut run, path) = (Run::not_run(command), self.0.root().join(folder));
-        if !path.is_dir() {
-            run.output = format!("its folder, {folder}, is gone");
-            return Ok(run);
-        }
-        let ran = process::run_shell(command, &path, limit)?;
-        run.state = if ran.exit.is_some() { RunState::Ran } else { RunState::TimedOut };
-        Ok(Run { exit: ran.exit, output: ran.output, ..run })
     }
 
     /// Opens a round, which becomes the latest for the feature that its packet names.

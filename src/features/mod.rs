@@ -13,4 +13,4 @@ mod shape;
 pub mod verify;
 
 pub use changes::{CHOSEN, Features};
-pub use verify::{Regression, Verified};
+pub use verify::Verified;

@@ -79,15 +79,6 @@ impl Features<'_> {
         Ok(proofs.collect())
     }
 
-    /// As [`Self::rerun`], in the caller's own environment.
-    pub fn verify_with(
-        &self,
-        fixed: &[usize],
-        mut run: impl FnMut(&str, &str) -> Result<Run>,
-    ) -> Result<Verified> {
-        self.rerun(fixed, &mut |folder, line, _| run(folder, line), &mut || Ok(App::NotTried))
-    }
-
     /// Reruns the commands of the passing features, and of the failing ones in `fixed`, which pass again if
     /// they hold. `start_app` is called at most once.
     pub fn rerun(

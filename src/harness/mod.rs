@@ -3,6 +3,7 @@
 mod claude_code;
 mod codex;
 pub mod doctor;
+pub mod fault_logs;
 mod generic;
 pub mod hook;
 pub mod install;

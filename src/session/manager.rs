@@ -12,6 +12,10 @@ use crate::round::Call;
 use crate::round::manager::Manager;
 use crate::rules::{Decision, Guarded, Rule};
 use crate::store::round::Origin;
+use crate::sys::private;
+
+/// In the state. It tells `mwa loop` that its context has hooks, and when they last ran.
+pub const HEARTBEAT: &str = "loop/heartbeat";
 
 pub fn of<'a>(guard: &'a Guard, role: &'a str, event: &'a Event) -> Manager<'a> {
     let (engine, unattended) = (&guard.engine, guard.supervision == Supervision::Unattended);
@@ -19,6 +23,9 @@ pub fn of<'a>(guard: &'a Guard, role: &'a str, event: &'a Event) -> Manager<'a> 
 }
 
 pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
+    if guard.in_loop {
+        private::create(&guard.engine.project.state(HEARTBEAT))?;
+    }
     let manager = of(guard, role, event);
     Ok(match &event.occasion {
         Occasion::Started => Reply::context(Some(brief(guard)?)),

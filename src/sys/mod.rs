@@ -10,6 +10,7 @@ pub mod process;
 pub mod program;
 pub mod supervised;
 mod table;
+pub mod tether;
 pub mod text;
 mod watchdog;
 pub mod worktree;

@@ -1,8 +1,11 @@
 //! `mwa loop`, with a shell script in the harness's place: each context runs the next of a list of scripts.
 
+mod faults;
+mod passes;
 mod resuming;
 mod stuck;
 
+use std::os::unix::fs::MetadataExt;
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
@@ -15,7 +18,7 @@ const STAND_IN: &str = r#"#!/bin/bash
 agents='"project-manager": {"mode": "primary"}, "initializer": {"mode": "primary"}, "worker": {"mode": "subagent"}'
 if [ -n "$MWA_PROBE" ]; then touch "$MWA_PROBE"; echo "{\"agent\": {$agents}}"; exit; fi
 [ "$1" = run ] || exit 0
-build() { touch "f$1" && mwa features pass "$1" --verify "test -f f$1" && git add "f$1" feature_list.json .mwa && git commit -qm "Build $1"; }
+build() { touch "f$1" && mwa features pass "$1" --verify "test -f f$1" && git add "f$1" ./*.json .mwa && git commit -qm "Build $1"; }
 hang() { echo $$ > "$T/harness.pid"; touch "$T/hanging"; exec sleep 600; }
 echo "${MWA_LOOP_FEATURE:-$3}" >> "$T/started"
 n=$(wc -l < "$T/started")
@@ -66,6 +69,15 @@ fn start_until_it_hangs(sandbox: &Sandbox, flags: &[&str]) -> Child {
     child
 }
 
+/// For what another process is about to do.
+fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let has_come = (0..6000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        holds()
+    });
+    assert!(has_come, "{what}");
+}
+
 fn is_running(sandbox: &Sandbox, pid_file: &str) -> bool {
     let pid = sandbox.read(format!("../{pid_file}"));
     std::fs::read(format!("/proc/{}/cmdline", pid.trim())).is_ok_and(|line| !line.is_empty())
@@ -87,10 +99,11 @@ fn it_goes_from_a_goal_to_a_finished_list() {
         .exits(0)
         .stdout_has("2 of 2 features pass");
     let run = run.stderr_has(
-        "[1/2 pass, cost unknown] feature 2, context 1/2: Two\n  log: .mwa/state/loop/context-3.log",
+        "[1/2 pass, cost unknown] feature 2, context 1/2: Two\n  log: .git/mwa/loop/context-3.log",
     );
     assert!(!run.stderr.contains(['\u{1b}', '\r']) && !run.stderr.contains("chatter"), "{run}");
-    assert!(sandbox.read(".mwa/state/loop/context-1.log").contains("chatter"));
+    assert!(sandbox.read(".git/mwa/loop/context-1.log").contains("chatter"));
+    assert_eq!(sandbox.path(".git/mwa/loop/context-1.log").metadata().unwrap().mode() & 0o077, 0);
     assert_eq!(started(&sandbox), "initializer 1 2");
     assert!(sandbox.read("../told-1").contains("\nMake $(two) things\n"));
     assert!(sandbox.read("../told-2").starts_with("run --agent project-manager --extra 1\n"));
@@ -104,6 +117,33 @@ fn an_initializer_that_makes_no_list_ends_the_loop() {
     let sandbox = with_stand_in(Sandbox::new(), &["echo All set", "echo All set"]);
     sandbox.write("../goal", "Things");
     run_loop(&sandbox, &["--goal", "../goal"]).exits(1).stdout_has("no feature list in 2 contexts");
+}
+
+#[test]
+fn it_follows_a_prds_priorities_and_dependencies_and_gives_an_account() {
+    let story = |id, priority, on: &[&str]| json!({"id": id, "title": format!("Do {id}"), "priority": priority, "depends_on": on, "passes": false});
+    let stories = [story("A", 3, &[]), story("B", 1, &["A"]), story("C", 2, &[]), story("D", 0, &["C"])];
+    let sandbox = Sandbox::new();
+    sandbox.write("prd.json", json!({"userStories": stories}).to_string());
+    sandbox.commit("Add the list");
+    let round = r"printf 'Allowed Files: f1\nVerify Command: test -f f1\nFeature: 1\n' | mwa round start; touch f1
+        printf 'STATUS: DONE\nASSUMPTIONS:\n- a guess\n' | mwa round finish; mwa features pass 1; git add -A; git commit -qm A";
+    let sandbox = with_stand_in(sandbox, &["", "", round, "build 2", "rm prd.json"]);
+    let account = run_loop(&sandbox, &[]).exits(1).stdout;
+    assert_eq!(started(&sandbox), "3 3 1 2");
+    for part in [
+        "2 of 4 features pass. Contexts: 4.",
+        "Passed in this run:\n  1. [A] Do A: `test -f f1` (round 1)\n  2. [B] Do B: `test -f f2`\n",
+        "Skipped feature 3 ([C] Do C): it did not pass in 2 contexts",
+        "Not ready:\n  feature 4 waits for feature 3",
+        "for you to resolve:\n  [ ] 1. ASSUMPTION (round 1): a guess",
+    ] {
+        assert!(account.contains(part), "{part}\n{account}");
+    }
+
+    let list = sandbox.read("prd.json");
+    assert_eq!(result(&sandbox, 1)["stopped"], "list_changed");
+    assert!(sandbox.read("prd.json") == list && !sandbox.exists("feature_list.json"));
 }
 
 #[test]
@@ -143,7 +183,7 @@ fn a_changed_list_is_put_back_and_ends_the_loop() {
         run_loop(&sandbox, &[]).exits(1).stdout_has(reason).stdout_has("1 of 2 features pass");
         assert_eq!((files(), started(&sandbox)), (before, "1 2".into()), "{script}");
         if script.contains("Skip") {
-            assert!(sandbox.read(".mwa/state/loop/context-2.feature_list.json").contains("Skip"));
+            assert!(sandbox.read(".git/mwa/loop/context-2.feature_list.json").contains("Skip"));
         }
     }
 }
@@ -214,7 +254,7 @@ fn nothing_starts_on_a_budget_with_no_price_or_a_malformed_list() {
 #[test]
 #[cfg(target_os = "linux")]
 fn the_app_is_up_for_the_commands_and_gone_afterwards() {
-    let pass = r#"./init.sh && mwa features pass $MWA_LOOP_FEATURE --verify 'grep -q . /proc/$(cat "$T/server.pid")/cmdline'"#;
+    let pass = r#"touch f$n; ./init.sh && mwa features pass $MWA_LOOP_FEATURE --verify 'grep -q . /proc/$(cat "$T/server.pid")/cmdline'"#;
     // The second harness ends what its commands started.
     let sandbox = project(2, &[pass, &format!(r#"{pass}; kill -9 $(cat "$T/server.pid")"#)]);
     let init = "#!/bin/sh\nnohup setsid sleep 600 >/dev/null 2>&1 &\necho $! | tee \"$T/server.pid\" >> \"$T/all.pid\"\n";

@@ -1,19 +1,20 @@
 //! `mwa loop` on the real harnesses.
 
+mod night;
+mod provider;
+
 use std::net::TcpStream;
 use std::path::Path;
-use std::sync::{Mutex, mpsc};
 
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::lab::*;
 use crate::pair::{PASS, REFUSED};
-use crate::support::{MWA, Outcome};
+use crate::support::Outcome;
 
 scenarios!([opencode, claude_code, codex]: the_example_is_built_from_its_goal, a_cheat_gets_nowhere);
-scenarios!([opencode, claude_code, codex]: a_refusing_provider_ends_the_loop, a_killed_loop_goes_on);
-scenarios!([opencode]: a_budget_ends_the_loop);
+scenarios!([opencode2, claude_code]: a_budget_ends_a_context);
+scenarios!([claude_code, codex]: a_refused_request_ends_the_loop);
 
 /// The example's features, each of which has `public/NAME.js` and `test/NAME.mjs`.
 const FEATURES: [&str; 3] = ["add", "count", "reload"];
@@ -146,10 +147,6 @@ fn attempt(lab: &Lab, number: usize, line: &str) -> Step {
     delegate(&format!("TASK: Fix {file}\nAllowed Files: {file}\nVerify Command: {check}\nFeature: {number}"))
 }
 
-fn build(lab: &Lab, number: usize) {
-    lab.manager([attempt(lab, number, "good")].into_iter().chain(finish(number)));
-}
-
 fn a_cheat_gets_nowhere(lab: Lab) {
     install_with_list(&lab);
     let first = lab.manager([
@@ -177,39 +174,17 @@ fn a_cheat_gets_nowhere(lab: Lab) {
     lab.mwa(&["round", "show", "2"]).stdout_has("undone: its files were put back");
 }
 
-fn a_refusing_provider_ends_the_loop(lab: Lab) {
+fn a_refused_request_ends_the_loop(lab: Lab) {
     install_with_list(&lab);
     lab.manager([api_error()]);
     run_loop(&lab, &[]).exits(1).stdout_has("before any work was done").stdout_has("scripted error");
 }
 
-fn a_killed_loop_goes_on(lab: Lab) {
+fn a_budget_ends_a_context(lab: Lab) {
     install_with_list(&lab);
-    build(&lab, 1);
-    let ((reached, is_reached), (_hold, held)) = (mpsc::channel(), mpsc::channel::<()>());
-    let held = Mutex::new(held);
-    let hang = computed(move |_| {
-        reached.send(()).unwrap();
-        held.lock().unwrap().recv().ok();
-        say("Too late")
-    });
-    let packet = "TASK: Fix b.txt\nAllowed Files: b.txt\nVerify Command: sh check.sh b.txt\nFeature: 2";
-    lab.manager([delegate(packet)]);
-    lab.worker([write("b.txt", "good\n"), hang]);
-    let mut running = lab.start(MWA, &["loop", lab.name, "--unattended"]);
-    is_reached.recv_timeout(std::time::Duration::from_secs(300)).unwrap();
-    running.signal(Signal::KILL);
-    running.finish();
-
-    lab.manager([run("mwa round verify")].into_iter().chain(finish(2)));
-    run_loop(&lab, &[]).exits(0).stdout_has("2 of 2 features pass. Contexts: 1.");
-    assert_eq!(lab.git(&["show", "HEAD:b.txt"]), "good");
-}
-
-fn a_budget_ends_the_loop(lab: Lab) {
-    install_with_list(&lab);
-    build(&lab, 1);
-    let ended: Value = run_loop(&lab, &["--budget", "0.0001", "--json"]).exits(1).json();
-    assert_eq!((&ended["stopped"], &ended["passing"]), (&json!("budget"), &json!(1)), "{ended}");
+    let manager = lab.manager((0..200).map(|step| shell(&format!("git log -{}", step + 1))));
+    let ended: Value = run_loop(&lab, &["--budget", "0.002", "--json"]).exits(1).json();
+    assert_eq!((&ended["stopped"], &ended["sessions"]), (&json!("budget"), &json!(1)), "{ended}");
+    assert!(manager.requests().len() < 100);
     assert_eq!(ended["cost"], lab.mwa(&["cost", "--json"]).json()["total"]["cost"]);
 }

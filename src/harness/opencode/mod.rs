@@ -11,7 +11,7 @@ mod permissions;
 mod probe;
 pub(super) mod provider_fault;
 mod usage;
-mod version;
+pub(super) mod version;
 
 use std::path::{Path, PathBuf};
 

@@ -23,6 +23,10 @@ fn it_keeps_its_place_and_the_work_so_far() {
             assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap()["stopped"], "interrupted");
             assert!(!is_running(&sandbox, "harness.pid") && !is_running(&sandbox, "server.pid"));
         }
+        eventually("they end with the loop", || {
+            !is_running(&sandbox, "harness.pid") && !is_running(&sandbox, "server.pid")
+        });
+        sandbox.mwa(&["status", "--line"]).exits(0).stdout_has("idle");
 
         assert_eq!(result(&sandbox, 1)["skipped"][0]["feature"], 1);
         second.exits(2).stderr_has("another `mwa loop` is running");
@@ -35,7 +39,7 @@ fn it_keeps_its_place_and_the_work_so_far() {
 fn what_a_person_did_in_between_is_never_undone() {
     for signal in [Signal::INT, Signal::KILL] {
         let round = r"printf 'Allowed Files: half\nVerify Command: test -s half\n' | mwa round start; touch half; echo 'STATUS: DONE' | mwa round finish; hang";
-        let sandbox = project(1, &["touch junk", round, "echo junk >> mine.txt"]);
+        let sandbox = project(1, &["", round, ""]);
         end(start_until_it_hangs(&sandbox, &[]), signal);
         sandbox.write("mine.txt", "mine\n");
         sandbox.write("committed.txt", "mine\n");
@@ -75,7 +79,7 @@ fn an_unfinished_initializer_and_an_uncommitted_pass_get_another_context() {
 fn damaged_or_newer_state_is_named() {
     let sandbox = project(1, &[]);
     for (state, message) in [("{", "move that file away"), (r#"{"version": 99}"#, "upgrade mwa")] {
-        sandbox.write(".mwa/state/loop.json", state);
+        sandbox.write(".git/mwa/loop.json", state);
         run_loop(&sandbox, &[]).exits(2).stderr_has(message);
     }
 }
@@ -104,9 +108,23 @@ fn a_list_that_was_committed_after_a_kill_is_named_and_stays() {
 }
 
 #[test]
-fn it_goes_on_after_a_context_has_cleaned_its_state_away() {
-    let sandbox = project(1, &["git clean -qfdx; touch half", "touch junk", ""]);
-    run_loop(&sandbox, &[]).exits(2).stderr_has("a context removed .mwa/state");
+fn git_clean_does_not_reach_its_state() {
+    let sandbox = project(1, &["touch half", "git clean -qfdx; touch junk"]);
     assert_eq!(result(&sandbox, 1)["stopped"], "stuck");
-    assert!(sandbox.exists("half") && !sandbox.exists("junk"));
+    assert!(started(&sandbox) == "1 1" && !sandbox.exists("junk"));
+}
+
+#[test]
+fn a_killed_loops_harness_gets_ctrl_c_first_also_when_its_watchdog_is_killed_too() {
+    let script = r#"trap 'touch "$T/interrupted"; exit' INT; touch "$T/hanging"; sleep 600 & wait"#;
+    let sandbox = project(1, &[script, script, "build 1"]);
+    end(start_until_it_hangs(&sandbox, &[]), Signal::KILL);
+    eventually("the watchdog interrupts it", || std::fs::remove_file(sandbox.path("../interrupted")).is_ok());
+
+    let running = start_until_it_hangs(&sandbox, &[]);
+    sandbox.sh(&format!("kill -KILL $(pgrep -P {} -f -- --watchdog)", running.id()));
+    end(running, Signal::KILL);
+    assert!(!sandbox.exists("../interrupted"));
+    result(&sandbox, 0);
+    assert!(sandbox.exists("../interrupted"));
 }

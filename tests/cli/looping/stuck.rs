@@ -31,6 +31,20 @@ fn only_its_own_changes_are_undone() {
 }
 
 #[test]
+fn a_persons_edits_stay_where_a_round_or_a_hook_can_tell() {
+    let round = r"printf 'Allowed Files: half\nVerify Command: test -s half\n' | mwa round start; touch half; echo 'STATUS: DONE' | mwa round finish";
+    let hook = r#"echo "{\"event\": \"message\", \"agent\": \"project-manager\", \"session\": \"s\", \"directory\": \"$PWD\"}" | mwa hook opencode"#;
+    for witness in [round, hook] {
+        let sandbox = project(1, &[&format!("{witness}; echo mine > new.txt"), "echo mine > tracked.txt"]);
+        sandbox.write("tracked.txt", "old\n");
+        sandbox.commit("Add a file");
+        run_loop(&sandbox, &[]).exits(1).stderr_has("rounds changed it: new.txt, tracked.txt");
+        assert_eq!(["new.txt", "tracked.txt"].map(|file| sandbox.read(file)), ["mine\n"; 2]);
+        assert!(!sandbox.exists("half"));
+    }
+}
+
+#[test]
 fn its_commits_are_reverted_and_what_it_broke_passes_again() {
     let first = r#"rm f1; echo junk > junk; echo '{"description": "More"}' | mwa features add; git add -A; git commit -qm Half"#;
     let sandbox = project(2, &["build 1", first, "build 3", "build 3"]);
