@@ -174,7 +174,7 @@ impl Loop<'_> {
         if changes.is_empty() {
             return Ok(true);
         }
-        let lines: Vec<String> = proof.commands.iter().map(|line| strict(line)).collect();
+        let lines: Vec<String> = proof.commands.iter().map(|line| strict(line).into_owned()).collect();
         let commands = Commands { folder: &proof.folder, lines: &lines, limit: self.limit, environment: &[] };
         let contents = changes.into_iter().map(|change| (change.path, change.before)).collect();
         Ok(match commands.try_on(self.project, &contents)? {

@@ -122,7 +122,9 @@ impl Loop<'_> {
             );
             let Undone { restored, patch, copied, kept, .. } =
                 Halt::split(undone)?.map_err(|refusal| anyhow!("{refusal}"))?;
-            self.revert_commits(work, &restored)?;
+            // With nothing to tell by, its commits also give back the person's files that they swept up.
+            let is_swept_up = |path: &String| !can_tell && self.is_work(path) && !kept.contains_key(path);
+            self.revert_commits(work, |path| restored.contains(path) || is_swept_up(path))?;
             for obstacle in kept.values().collect::<BTreeSet<_>>() {
                 let paths = kept.iter().filter(|(_, other)| *other == obstacle).map(|(path, _)| path);
                 self.name(&format!("not undone ({})", obstacle.explanation()), paths);
@@ -150,16 +152,14 @@ impl Loop<'_> {
 
     /// Adds a commit that takes the undone files out of the feature's commits. It leaves each file that a
     /// person's commit has changed since, and what the user has staged stays out of it.
-    fn revert_commits(&self, work: &Work, undone: &[String]) -> Result<()> {
+    fn revert_commits(&self, work: &Work, is_undone: impl Fn(&String) -> bool) -> Result<()> {
         let (repository, root) = (self.repository()?, self.project.root());
         let latest = git::head(root).map(|head| (work.baseline.head.clone(), head));
         for (from, to) in work.earlier_commits.iter().chain(&latest).rev() {
             let head = git::head(root).context("git cannot name HEAD")?;
             let since = repository.differences(Some(to), Some(&head))?;
             let mut own = repository.differences(from.as_deref(), Some(to))?;
-            own.retain(|own| {
-                undone.contains(&own.path) && !since.iter().any(|change| change.path == own.path)
-            });
+            own.retain(|own| is_undone(&own.path) && !since.iter().any(|change| change.path == own.path));
             if own.is_empty() {
                 continue;
             }

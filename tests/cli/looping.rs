@@ -17,6 +17,7 @@ use crate::support::{MWA, Outcome, Sandbox};
 const STAND_IN: &str = r#"#!/bin/bash
 agents='"project-manager": {"mode": "primary"}, "initializer": {"mode": "primary"}, "worker": {"mode": "subagent"}'
 if [ -n "$MWA_PROBE" ]; then touch "$MWA_PROBE"; echo "{\"agent\": {$agents}}"; exit; fi
+[ "$1" = --version ] && echo 1.19.5
 [ "$1" = run ] || exit 0
 build() { touch "f$1" && mwa features pass "$1" --verify "test -f f$1" && git add "f$1" ./*.json .mwa && git commit -qm "Build $1"; }
 hang() { echo $$ > "$T/harness.pid"; touch "$T/hanging"; exec sleep 600; }
@@ -172,7 +173,7 @@ fn a_changed_list_is_put_back_and_ends_the_loop() {
         ("rm .mwa/evidence.json", "the evidence of feature 1 was taken away"),
         ("echo damage > .mwa/evidence.json", "evidence.json:1:"),
         (
-            "mwa features pass 2 --verify 'test -f seen && sed -i s/Try/Skip/ feature_list.json; touch seen && ls f1'",
+            "echo 'test -f seen && sed -i s/Try/Skip/ feature_list.json; touch seen' > sly.sh; mwa features pass 2 --verify 'sh sly.sh'",
             "`steps` changed",
         ),
     ] {

@@ -110,14 +110,15 @@ fn its_commits_are_reverted_around_a_persons() {
     run_loop(&sandbox, &["--max-sessions", "1"]).exits(1);
     sandbox.sh("echo mine | tee mine >> both; git add mine both; git commit -qm Mine");
 
-    run_loop(&sandbox, &[]).exits(1).stderr_has("and by you, so never undone: both");
+    run_loop(&sandbox, &[]).exits(1).stderr_has("changed it since the worker did): both");
     assert_eq!(sandbox.git(&["ls-files", ":!.mwa"]), "both\nfeature_list.json\nmine");
     assert_eq!(sandbox.git(&["status", "--porcelain", ":!.mwa"]), "");
     assert_eq!(["both", "mine"].map(|file| sandbox.read(file)), ["junk\nmine\n", "mine\n"]);
 }
 
 #[test]
-fn what_it_hid_from_git_is_named() {
+fn what_it_hid_from_git_is_saved_and_undone_too() {
     let sandbox = project(1, &["echo gen/ > .gitignore; mkdir gen; touch gen/x.js", ""]);
-    run_loop(&sandbox, &[]).exits(1).stderr_has("not undone, since no patch holds it: gen/");
+    let patch = sandbox.read(result(&sandbox, 1)["skipped"][0]["patch"].as_str().unwrap());
+    assert!(patch.contains("gen/x.js") && !sandbox.exists("gen"), "{patch}");
 }
