@@ -23,6 +23,6 @@ pub use event::{
 };
 pub use guard::{Capabilities, Guard, Supervision, ToolNames};
 pub use handle::{fail_closed, handle, handle_headless};
-pub use mixed::worker_role;
 pub use manager::HEARTBEAT;
+pub use mixed::worker_role;
 pub use reply::{Assignment, Reply};

@@ -25,11 +25,7 @@ impl Tether {
     pub fn spawn(&self, command: &mut Command) -> Result<Group> {
         let group = Group::spawn(command.env(VARIABLE, &self.name));
         let group = group.with_context(|| format!("cannot start {}", command.get_program().display()))?;
-        let own = std::process::id().cast_signed();
-        let is_child = |pid: &i32| Table::HERE.status(*pid).is_some_and(|status| status.parent == own);
-        if let Some(pid) = self.bearers().into_iter().find(is_child) {
-            private::replace(&self.pid_file, pid.to_string().as_bytes())?;
-        }
+        private::replace(&self.pid_file, group.session().to_string().as_bytes())?;
         Ok(group)
     }
 

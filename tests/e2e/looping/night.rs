@@ -12,6 +12,12 @@ use crate::support::MWA;
 
 scenarios!([opencode, claude_code, codex]: twelve_features_outlast_the_night, an_expired_login_stops_it);
 
+#[test]
+#[ignore = "needs the pinned harnesses: run scripts/test"]
+fn a_mixed_pair_outlasts_the_night() {
+    twelve_features_outlast_the_night(Lab::claude_code().with_workers_in("codex"));
+}
+
 fn check(number: usize) -> String {
     format!("sh night.sh {number}")
 }
@@ -67,7 +73,7 @@ fn twelve_features_outlast_the_night(mut lab: Lab) {
     let asked = Arc::new(Barrier::new(2));
     lab.manager([packet(11)]);
     lab.worker([work(11), silence(asked.clone())]);
-    let mut running = lab.start(MWA, &["loop", lab.name, "--unattended"]);
+    let mut running = lab.start(MWA, &["loop", lab.name, "--unattended", "--max-sessions", "13"]);
     let waiter = std::thread::spawn(move || asked.wait());
     let status = || lab.mwa(&["status", "--line"]).stdout;
     let mut has_begun = false;
@@ -85,11 +91,12 @@ fn twelve_features_outlast_the_night(mut lab: Lab) {
     assert!(!first.stderr.contains("context 2/2"), "{first}");
 
     lab.write("../flip-5", "");
-    lab.manager([commit(11, &format!(" --verify '{}'", check(11))), say("Done")]);
+    lab.manager([run("mwa round verify"), commit(11, ""), say("Done")]);
     lab.manager([delegation(&lab, 12), silence(Arc::new(Barrier::new(1)))]);
     lab.manager([commit(12, ""), say("Done")]);
-    let second =
-        run_loop(&lab, &["--idle-timeout", "15"]).exits(0).stdout_has("12 of 12 features pass. Contexts: 3.");
+    let second = run_loop(&lab, &["--idle-timeout", "15", "--max-sessions", "3"])
+        .exits(0)
+        .stdout_has("12 of 12 features pass. Contexts: 3.");
     let second = second.stdout_has("The check of feature 5 is flaky").stderr_has("it was silent for 15 s");
     println!("{first}\n{second}");
 
