@@ -1,21 +1,51 @@
-//! One scripted round on a real harness, with the guard and without it. The model answers at once.
+//! Scripted rounds on the real harnesses: their time, and the manager's requests. The model answers at once.
 
 use std::time::Duration;
 
 use serde_json::json;
 
 use crate::lab::{Lab, delegate, say};
-use crate::measure::{medians, timed};
+use crate::measure::{TRUE, in_turns, median, processor_time, timed};
 use crate::pair::{PACKET, PASS, attempt};
+use crate::requests::{TASKS, requests_of};
 use crate::support::MWA;
 use crate::table::{Goal, Table};
 
-const GOAL: Goal = Goal::AtMost(1.1);
+/// A run's wall time, and the processor time of all its processes, which other load disturbs less.
+#[derive(Clone, Copy)]
+struct Took {
+    wall: Duration,
+    processor: Duration,
+}
 
-pub fn opencode(table: &mut Table) {
-    let [guarded, bare] = [&[][..], &["--no-guard"]].map(|flags| installed(opencode_once_online(), flags));
-    let [guarded, bare] = medians(9, [&|| round(&guarded, true), &|| round(&bare, false)]);
-    table.ratio("A whole round on OpenCode", guarded, ("`--no-guard`", bare), GOAL);
+pub fn opencode1(table: &mut Table) {
+    opencode(table, "OpenCode 1", opencode_once_online);
+}
+
+pub fn opencode2(table: &mut Table) {
+    opencode(table, "OpenCode 2", || {
+        let mut lab = opencode_once_online();
+        lab.upgrade_opencode();
+        lab
+    });
+}
+
+fn opencode(table: &mut Table, name: &str, lab: fn() -> Lab) {
+    let [guarded, bare] = [&[][..], &["--no-guard"]].map(|flags| installed(lab(), flags));
+    let [guarded, bare] = in_turns(7, [&|| guarded_round(&guarded), &|| unguarded_round(&bare)]).map(medians);
+    compare(table, name, guarded, ("`--no-guard`", bare));
+}
+
+fn medians(runs: Vec<Took>) -> Took {
+    Took {
+        wall: median(runs.iter().map(|run| run.wall)),
+        processor: median(runs.iter().map(|run| run.processor)),
+    }
+}
+
+fn compare(table: &mut Table, harness: &str, ours: Took, (name, theirs): (&str, Took)) {
+    table.ratio(&format!("A whole round on {harness}"), ours.wall, (name, theirs.wall), Goal::AtMost(1.05));
+    table.remark("The same, processor time", ours.processor, (name, theirs.processor));
 }
 
 /// OpenCode tries an npm install at every start until one has succeeded, which none can in the sandbox.
@@ -41,12 +71,31 @@ pub fn claude_code(table: &mut Table) {
     // What Claude Code itself spends on calling a hook.
     for agent in ["project-manager", "worker"] {
         let path = idle.home.join(format!(".claude/agents/{agent}.md"));
-        idle.write(&path, idle.read(&path).replace(MWA, "/bin/true"));
+        idle.write(&path, idle.read(&path).replace(MWA, TRUE));
     }
     let [guarded, bare, idle] =
-        medians(41, [&|| round(&guarded, true), &|| round(&bare, false), &|| round(&idle, false)]);
-    table.ratio("A whole round on Claude Code", guarded, ("`--no-guard`", bare), GOAL);
-    table.ratio("The same", guarded, ("hooks that run `true`", idle), GOAL);
+        in_turns(21, [&|| guarded_round(&guarded), &|| unguarded_round(&bare), &|| unguarded_round(&idle)])
+            .map(medians);
+    compare(table, "Claude Code", guarded, ("hooks that run `true`", idle));
+    table.remark("The same, wall time", guarded.wall, ("`--no-guard`", bare.wall));
+}
+
+pub fn requests(table: &mut Table) {
+    for (harness, lab) in [
+        ("Claude Code", Lab::claude_code as fn() -> Lab),
+        ("OpenCode 1", Lab::opencode1),
+        ("OpenCode 2", Lab::opencode2),
+        ("Codex, less each packet's file and wait", Lab::codex),
+    ] {
+        let lab = installed(lab(), &[]);
+        for (task, (name, most)) in TASKS.into_iter().enumerate() {
+            table.count(
+                &format!("The manager's requests on {harness}: {name}"),
+                requests_of(&lab, task),
+                most,
+            );
+        }
+    }
 }
 
 fn installed(lab: Lab, flags: &[&str]) -> Lab {
@@ -54,12 +103,27 @@ fn installed(lab: Lab, flags: &[&str]) -> Lab {
     lab
 }
 
-fn round(lab: &Lab, is_guarded: bool) -> Duration {
+fn guarded_round(lab: &Lab) -> Took {
+    let (took, told) = round(lab);
+    assert!(told.contains(PASS), "{told}");
+    took
+}
+
+fn unguarded_round(lab: &Lab) -> Took {
+    let (took, told) = round(lab);
+    assert!(!told.contains("mwa verdict"), "{told}");
+    took
+}
+
+/// Also returns what the manager was told.
+fn round(lab: &Lab) -> (Took, String) {
     lab.write("a.txt", "old\n");
     let manager = lab.manager([delegate(PACKET), say("APPROVE")]);
     lab.worker(attempt("good"));
-    let (time, _) = timed(|| lab.run_manager());
+    let before = processor_time();
+    let (wall, _) = timed(|| lab.run_manager());
+    let took = Took { wall, processor: processor_time() - before };
     manager.was_told(0, &["STATUS: DONE"]);
-    assert_eq!((manager.after(0).contains(PASS), &*lab.read("a.txt")), (is_guarded, "good\n"));
-    time
+    assert_eq!(lab.read("a.txt"), "good\n");
+    (took, manager.after(0))
 }

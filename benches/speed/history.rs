@@ -15,8 +15,9 @@ const MANY: u64 = 10_000;
 /// The rounds at the end of a long history that are really played: more than the index keeps.
 const PLAYED: u64 = 50;
 const FLAT: f64 = 1.25;
+const HARNESSES: [&str; 3] = ["opencode", "claude-code", "codex"];
 
-const CHECK: &str = "test -s src/checkout.ts";
+const CHECK: &str = "grep -q round src/checkout.ts";
 const NOTES: [&str; 2] =
     ["a cart of zero-quantity lines counts as empty", "the message as the browser shows it"];
 
@@ -26,11 +27,17 @@ struct History {
     round: Cell<u64>,
 }
 
-pub fn hooks(table: &mut Table) {
+pub fn hooks_and_rounds(table: &mut Table) {
     let (few, many) = (History::of(FEW), History::of(MANY));
+    rounds(table, &few, &many);
     few.delegate();
     many.delegate();
-    let version = Job::mwa(&many.sandbox, &["--version"], env!("CARGO_PKG_VERSION"));
+    hooks(table, &few, &many);
+    status_line(table, &many);
+}
+
+fn hooks(table: &mut Table, few: &History, many: &History) {
+    let floor = Job::floor(&many.sandbox);
     // What is measured, and a twin that must be refused, which shows that the guard is awake.
     let calls = [
         ("worker's edit", "worker", "edit", "src/checkout.ts", "src/cart.ts"),
@@ -43,11 +50,11 @@ pub fn hooks(table: &mut Table) {
             "rm src/cart.ts",
         ),
     ];
-    for harness in ["opencode", "claude-code"] {
+    for harness in HARNESSES {
         let args = ["hook", harness];
         let allowed = if harness == "opencode" { "\"refuse\": null" } else { "" };
         for (name, agent, tool, good, bad) in calls {
-            let [after_few, after_many] = [&few, &many].map(|history| {
+            let [after_few, after_many] = [few, many].map(|history| {
                 let call = |answer, subject| {
                     Job::mwa(&history.sandbox, &args, answer)
                         .stdin(history.call(harness, agent, tool, subject))
@@ -55,18 +62,30 @@ pub fn hooks(table: &mut Table) {
                 call("mwa refused this", bad).time();
                 call(allowed, good)
             });
-            let [start, few, many] =
-                medians(301, [&|| version.time(), &|| after_few.time(), &|| after_many.time()]);
+            let [floor, few, many] =
+                medians(151, [&|| floor.time(), &|| after_few.time(), &|| after_many.time()]);
             let work = format!("`hook {harness}`, {name}, after 10,000 rounds");
-            table.ratio(&work, many, ("`--version`", start), AtMost(3.0));
+            table.ratio(&work, many, ("`true`", floor), AtMost(2.0));
             table.ratio("The same", many, ("after 10", few), AtMost(FLAT));
             table.limit("The same, memory", after_many.memory(), Figure::Mib(10.0));
         }
     }
 }
 
-pub fn rounds(table: &mut Table) {
-    let (few, many) = (History::of(FEW), History::of(MANY));
+fn status_line(table: &mut Table, history: &History) {
+    let open = format!("mwa: round {}", history.round.get());
+    let line = Job::mwa(&history.sandbox, &["status", "--line"], &open);
+    let hook = Job::mwa(&history.sandbox, &["hook", "claude-code"], "").stdin(history.call(
+        "claude-code",
+        "project-manager",
+        "bash",
+        "git status",
+    ));
+    let [line, hook] = medians(151, [&|| line.time(), &|| hook.time()]);
+    table.ratio("`status --line`, after 10,000 rounds", line, ("a hook for `git status`", hook), AtMost(1.0));
+}
+
+fn rounds(table: &mut Table, few: &History, many: &History) {
     let [with_notes] = medians(21, [&|| many.play_by_hand()]);
     table.limit(
         "`round start` and `finish`, with 20,000 lines in the ledger",
@@ -92,7 +111,7 @@ impl History {
             sandbox.write(file, "export {};\n");
         }
         sandbox.commit("Add the project");
-        for harness in ["opencode", "claude-code"] {
+        for harness in HARNESSES {
             sandbox.mwa(&["install", harness]).exits(0);
         }
         let history = Self { sandbox, round: Cell::new(0) };
@@ -101,28 +120,28 @@ impl History {
             history.repeat_last_round_until(rounds - PLAYED);
             (0..PLAYED).for_each(|_| history.play_by_hooks());
         }
-        let list = |args: &[&str]| history.sandbox.mwa(args).exits(0).json().as_array().unwrap().clone();
-        let passed =
-            list(&["round", "list", "--all", "--json"]).into_iter().filter(|r| r["verdict"] == "PASS");
-        assert!(passed.map(|round| round["round"].as_u64()).eq((1..=rounds).map(Some)));
-        assert_eq!(list(&["ledger", "--json"]).len(), NOTES.len() * rounds as usize);
+        let lines =
+            |args: &[&str], text: &str| history.sandbox.mwa(args).exits(0).stdout.matches(text).count();
+        assert_eq!(lines(&["round", "list", "--all"], "PASS"), rounds as usize);
+        NOTES.iter().for_each(|note| assert_eq!(lines(&["ledger"], note), rounds as usize));
         history
     }
 
     /// Copies the latest round's record, journal and ledger lines, since playing them all takes minutes.
     fn repeat_last_round_until(&self, last: u64) {
         let Self { sandbox, round } = self;
-        let state = |name: &str| format!(".mwa/state/{name}");
+        let state = |name: &str| format!(".git/mwa/{name}");
         let load = |name: &str| serde_json::from_str::<Value>(&sandbox.read(state(name))).unwrap();
         let (model, mut index) = (round.replace(last), load("index.json"));
         let mut record = load(&format!("rounds/{model}.json"));
+        (record["id"], record["task"]) = ("NUMBER".into(), "NUMBER".into());
+        let record = record.to_string();
         let journal = sandbox.read(state(&format!("rounds/{model}.log")));
         let mut ledger = sandbox.read(".mwa/ledger.md");
         let lines: Vec<String> = ledger.lines().rev().take(NOTES.len()).map(String::from).collect();
         let mut note = index["last_note"].as_u64().unwrap();
         for id in model + 1..=last {
-            (record["id"], record["task"]) = (id.into(), id.into());
-            sandbox.write(state(&format!("rounds/{id}.json")), format!("{record:#}\n"));
+            sandbox.write(state(&format!("rounds/{id}.json")), record.replace("\"NUMBER\"", &id.to_string()));
             sandbox.write(state(&format!("rounds/{id}.log")), &journal);
             for line in lines.iter().rev() {
                 note += 1;
@@ -170,6 +189,7 @@ impl History {
             json!({"event": "before", "tool": "edit", "args": {"filePath": "src/checkout.ts"}}),
         );
         let report = self.work();
+        self.tell("worker", json!({"event": "after", "tool": "edit", "output": ""}));
         self.tell("worker", json!({"event": "before", "tool": "bash", "args": {"command": CHECK}}));
         self.tell("worker", json!({"event": "after", "tool": "bash", "exit": 0, "output": ""}));
         let end =
@@ -206,12 +226,17 @@ impl History {
         let (file, old, new) = (self.sandbox.path(subject), "old line\n".repeat(20), "new line\n".repeat(30));
         let input = match (harness, tool) {
             (_, "bash") => json!({"command": subject}),
+            ("codex", _) => {
+                let hunk = "-old line\n".repeat(20) + &"+new line\n".repeat(30);
+                json!({"command": format!("*** Begin Patch\n*** Update File: {subject}\n@@\n{hunk}*** End Patch")})
+            }
             ("opencode", _) => json!({"filePath": file, "oldString": old, "newString": new}),
             _ => json!({"file_path": file, "old_string": old, "new_string": new}),
         };
         if harness == "opencode" {
             return self.opencode_event(agent, json!({"event": "before", "tool": tool, "args": input}));
         }
+        let edit = if harness == "codex" { "apply_patch" } else { "Edit" };
         json!({
             "hook_event_name": "PreToolUse",
             "session_id": self.session("project-manager"),
@@ -219,7 +244,7 @@ impl History {
             "cwd": self.sandbox.project,
             "agent_type": agent,
             "agent_id": (agent == "worker").then(|| self.session(agent)),
-            "tool_name": if tool == "bash" { "Bash" } else { "Edit" },
+            "tool_name": if tool == "bash" { "Bash" } else { edit },
             "tool_use_id": "call",
             "tool_input": input,
         })

@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 use crate::support::{MWA, Outcome, Sandbox, run};
 use crate::table::Figure;
 
-/// A command that must exit with 0 and give its answer on every run, so that it cannot be fast by failing.
+pub const TRUE: &str = "/bin/true";
+
+/// A command that must give its exit code and its answer on every run, so that it cannot be fast by failing.
 pub struct Job<'a> {
     sandbox: &'a Sandbox,
     program: OsString,
@@ -16,6 +18,7 @@ pub struct Job<'a> {
     stdin: String,
     /// A part of stdout; where this is empty, all of it.
     answer: &'a str,
+    exit: i32,
 }
 
 impl<'a> Job<'a> {
@@ -25,11 +28,26 @@ impl<'a> Job<'a> {
         args: &'a [&str],
         answer: &'a str,
     ) -> Self {
-        Self { sandbox, program: program.into(), args, stdin: String::new(), answer }
+        Self { sandbox, program: program.into(), args, stdin: String::new(), answer, exit: 0 }
     }
 
     pub fn mwa(sandbox: &'a Sandbox, args: &'a [&str], answer: &'a str) -> Self {
         Self::new(sandbox, MWA, args, answer)
+    }
+
+    /// By its whole path, like every job: to search the PATH, Rust forks, which costs more than a spawn.
+    pub fn git(sandbox: &'a Sandbox, args: &'a [&str], answer: &'a str) -> Self {
+        let git = which::which_in("git", Some(&sandbox.env["PATH"]), &sandbox.project).unwrap();
+        Self::new(sandbox, git, args, answer)
+    }
+
+    /// What any process costs.
+    pub fn floor(sandbox: &'a Sandbox) -> Self {
+        Self::new(sandbox, TRUE, &[], "")
+    }
+
+    pub fn exits(self, exit: i32) -> Self {
+        Self { exit, ..self }
     }
 
     pub fn stdin(self, stdin: impl ToString) -> Self {
@@ -44,8 +62,7 @@ impl<'a> Job<'a> {
     pub fn memory(&self) -> Figure {
         let mut command = self.sandbox.command("/usr/bin/time", &["--format=%M"]);
         command.arg(&self.program).args(self.args);
-        let kib: f64 = self.run(command).1.stderr.lines().last().unwrap().parse().unwrap();
-        Figure::Mib(kib / 1024.0)
+        Figure::kib(self.run(command).1.stderr.lines().last().unwrap())
     }
 
     fn run(&self, mut command: Command) -> (Duration, Outcome) {
@@ -53,9 +70,10 @@ impl<'a> Job<'a> {
         let _ = std::fs::remove_file(&input);
         self.sandbox.write(&input, &self.stdin);
         command.stdin(File::open(input).unwrap());
-        let (time, outcome) = timed(|| run(&mut command));
+        let (time, output) = timed(|| command.output());
+        let outcome = Outcome::new(&command, output.unwrap());
         assert!(!self.answer.is_empty() || outcome.stdout.is_empty(), "expected no answer\n{outcome}");
-        (time, outcome.exits(0).stdout_has(self.answer))
+        (time, outcome.exits(self.exit).stdout_has(self.answer))
     }
 }
 
@@ -65,16 +83,33 @@ pub fn timed<T>(work: impl FnOnce() -> T) -> (Duration, T) {
     (start.elapsed(), result)
 }
 
-/// Each side's median over `runs`, after one run to warm up. The sides take turns, and a different one
-/// begins each time, so that other load on the machine falls on all alike.
+/// The user and system time of all processes that the benchmark has waited for, in steps of 10 ms.
+pub fn processor_time() -> Duration {
+    let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
+    let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(13).take(2);
+    Duration::from_millis(10 * ticks.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
+}
+
 pub fn medians<const N: usize>(runs: usize, sides: [&dyn Fn() -> Duration; N]) -> [Duration; N] {
+    in_turns(runs, sides).map(median)
+}
+
+pub fn median(times: impl IntoIterator<Item = Duration>) -> Duration {
+    let mut times = Vec::from_iter(times);
+    times.sort();
+    times[times.len() / 2]
+}
+
+/// Each side's results of `runs`, after one run to warm up. The sides take turns, and a different one
+/// begins each time, so that other load on the machine falls on all alike.
+pub fn in_turns<T, const N: usize>(runs: usize, sides: [&dyn Fn() -> T; N]) -> [Vec<T>; N] {
     // What the set-up wrote must not be flushed during the runs.
     run(&mut Command::new("sync")).exits(0);
-    let mut times = [(); N].map(|()| Vec::new());
+    let mut results = [(); N].map(|()| Vec::new());
     for turn in 0..=runs {
         for side in (0..N).map(|offset| (turn + offset) % N) {
-            times[side].push(sides[side]());
+            results[side].push(sides[side]());
         }
     }
-    times.map(|mut times| *times[1..].select_nth_unstable(runs / 2).1)
+    results.map(|mut results| results.split_off(1))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::measure::{Job, medians};
+use crate::measure::{Job, median, medians};
 use crate::support::{Sandbox, run};
 use crate::table::Goal::{AtMost, Fraction};
 use crate::table::{Figure, Table};
@@ -17,12 +17,14 @@ const MANAGER: &str = include_str!("../../roles/project-manager.md");
 const WORKER: &str = include_str!("../../roles/worker.md");
 
 pub fn build(table: &mut Table) {
-    for (roles, times_faster) in [(2, 200.0), (200, 30.0)] {
+    for (roles, times_faster) in [(2, 300.0), (200, 60.0)] {
         let sandbox = built(roles);
         generate_with_rulesync(&sandbox, roles);
         let ours = check(&sandbox);
         let theirs = Job::new(&sandbox, NODE, &[RULESYNC, "generate", "--check"], "All files are up to date");
-        let [our_time, their_time] = medians(9, [&|| ours.time(), &|| theirs.time()]);
+        // Our side is so short that one stray delay would decide it.
+        let several = || median((0..9).map(|_| ours.time()));
+        let [our_time, their_time] = medians(5, [&several, &|| theirs.time()]);
         let work = format!("`build --check`, {roles} roles");
         table.ratio(&work, our_time, ("rulesync", their_time), Fraction(times_faster));
         if roles == 2 {
@@ -32,7 +34,7 @@ pub fn build(table: &mut Table) {
         }
     }
     let (some, many) = (built(200), built(2000));
-    let [some, many] = medians(9, [&|| check(&some).time(), &|| check(&many).time()]);
+    let [some, many] = medians(5, [&|| check(&some).time(), &|| check(&many).time()]);
     table.ratio("`build --check`, 2,000 roles", many, ("10 × 200 roles", some * 10), AtMost(1.25));
 }
 

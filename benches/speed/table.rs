@@ -17,6 +17,8 @@ pub enum Goal {
     AtMost(f64),
     /// That many times less.
     Fraction(f64),
+    /// That many times as long, and a fixed time on top.
+    AtMostPlus(f64, Duration),
 }
 
 pub struct Table {
@@ -40,6 +42,22 @@ impl Table {
         Self { all_hold: true }
     }
 
+    /// Other load slows both sides of a ratio, so each group says how much there was at its start.
+    pub fn heading(&self, group: &str) {
+        let load = std::fs::read_to_string("/proc/loadavg").unwrap();
+        println!("| **{group}** (load {}) | | | | | |", load.split(' ').next().unwrap());
+    }
+
+    pub fn broken_off(&mut self) {
+        self.row(format_args!("The group broke off; stderr says why | | | |"), false);
+    }
+
+    /// A figure that has no goal.
+    pub fn remark(&self, work: &str, ours: Duration, (name, theirs): (&str, Duration)) {
+        let ratio = ours.div_duration_f64(theirs);
+        println!("| {work} | {} | {name}: {} | {ratio:.2} | | |", Figure::Time(ours), Figure::Time(theirs));
+    }
+
     pub fn ratio(
         &mut self,
         work: &str,
@@ -51,6 +69,11 @@ impl Table {
         let ratio = ours.amount() / theirs.amount();
         let (shown, goal, holds) = match goal {
             Goal::AtMost(most) => (format!("{ratio:.2}"), format!("at most {most}"), ratio <= most),
+            Goal::AtMostPlus(most, extra) => (
+                format!("{ratio:.2}"),
+                format!("at most {most}, plus {:.0}", Figure::Time(extra)),
+                ours.amount() <= most * theirs.amount() + extra.as_secs_f64(),
+            ),
             Goal::Fraction(n) => {
                 (format!("1/{:.0}", ratio.recip()), format!("at most 1/{n}"), ratio * n <= 1.0)
             }
@@ -63,6 +86,10 @@ impl Table {
         self.row(format_args!("{work} | {ours} | | | under {limit:.0}"), ours.amount() < limit.amount());
     }
 
+    pub fn count(&mut self, work: &str, ours: usize, most: usize) {
+        self.row(format_args!("{work} | {ours} | | | at most {most}"), ours <= most);
+    }
+
     fn row(&mut self, cells: fmt::Arguments, holds: bool) {
         self.all_hold &= holds;
         println!("| {cells} | {} |", if holds { "yes" } else { "**no**" });
@@ -70,6 +97,15 @@ impl Table {
 }
 
 impl Figure {
+    pub fn bytes(bytes: u64) -> Self {
+        Self::Mib(bytes as f64 / f64::from(1 << 20))
+    }
+
+    /// From a number as Linux prints it.
+    pub fn kib(number: &str) -> Self {
+        Self::bytes(1024 * number.trim().parse::<u64>().unwrap())
+    }
+
     fn amount(self) -> f64 {
         match self {
             Self::Time(time) => time.as_secs_f64(),

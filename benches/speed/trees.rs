@@ -1,36 +1,49 @@
 //! A round in a large repository, beside `git status`.
 
-use std::cell::Cell;
 use std::fmt::Write;
 use std::time::Duration;
 
 use crate::measure::{Job, medians};
 use crate::support::Sandbox;
+use crate::support::rounds::packet;
 use crate::table::Goal::AtMost;
 use crate::table::Table;
 
-pub fn rounds(table: &mut Table) {
-    for (thousands, runs) in [(20, 21), (200, 9)] {
-        let sandbox = repository(thousands * 1000);
-        let (file, edits) = (path(1234), Cell::new(0));
-        let packet = format!("TASK: Change a file\nAllowed Files: {file}\nVerify Command: test -s {file}");
-        let start = Job::mwa(&sandbox, &["round", "start"], "Opened").stdin(packet);
-        let verdict = format!("changed: {file}\n");
-        let finish = Job::mwa(&sandbox, &["round", "finish"], &verdict)
-            .stdin(format!("STATUS: DONE\nFiles changed: {file}"));
-        let round = || {
-            let opening = start.time();
-            sandbox.write(&file, format!("edit {}\n", edits.replace(edits.get() + 1)));
-            let closing = finish.time();
-            sandbox.git(&["commit", "-qam", "Pass a round"]);
-            opening + closing
-        };
-        // At its fastest: a clean tree, and no rewrite of the index.
-        let status = Job::new(&sandbox, "git", &["--no-optional-locks", "status"], "working tree clean");
-        let [round, status] = medians(runs, [&round, &|| status.time()]);
-        let work = format!("`round start` and `finish`, {thousands},000 files");
-        table.ratio(&work, round, ("`git status`", status), AtMost(6.0));
-    }
+pub fn large(table: &mut Table) {
+    let sandbox = repository(20_000);
+    compare(table, &sandbox, 15, "20,000 files", 3.5);
+    sandbox.write(".gitignore", "node_modules/\n");
+    sandbox.commit("Ignore the dependencies");
+    (0..50_000).for_each(|number| sandbox.write(format!("node_modules/{}", path(number)), ""));
+    compare(table, &sandbox, 15, "20,000 files and an ignored `node_modules` of 50,000", 5.0);
+}
+
+pub fn huge(table: &mut Table) {
+    compare(table, &repository(200_000), 5, "200,000 files", 3.5);
+}
+
+fn compare(table: &mut Table, sandbox: &Sandbox, runs: usize, files: &str, most: f64) {
+    let file = path(1234);
+    let start = Job::mwa(sandbox, &["round", "start"], "Opened")
+        .stdin(packet(&file, &format!("grep -q edit {file}")));
+    let finish = Job::mwa(sandbox, &["round", "finish"], "mwa verdict: PASS")
+        .stdin(format!("STATUS: DONE\nFiles changed: {file}"));
+    let round = || {
+        let opening = start.time();
+        sandbox.write(&file, sandbox.read(&file) + "// An edit.\n");
+        let closing = finish.time();
+        sandbox.git(&["commit", "-qam", "Pass a round"]);
+        opening + closing
+    };
+    // At its fastest: a clean tree, and no rewrite of the index.
+    let status = Job::git(sandbox, &["--no-optional-locks", "status"], "working tree clean");
+    let [round, status] = medians(runs, [&round, &|| status.time()]);
+    table.ratio(
+        &format!("`round start` and `finish`, {files}"),
+        round,
+        ("`git status`", status),
+        AtMost(most),
+    );
 }
 
 /// Twenty files to a folder, and twenty folders to a package.
@@ -39,7 +52,7 @@ fn path(number: usize) -> String {
 }
 
 /// Packed and checked out, as a fresh clone is.
-fn repository(files: usize) -> Sandbox {
+pub fn repository(files: usize) -> Sandbox {
     let sandbox = Sandbox::new();
     let mut commit =
         "commit refs/heads/main\ncommitter Test <test@example.invalid> 0 +0000\ndata 0\nfrom main^0\n"
@@ -48,7 +61,7 @@ fn repository(files: usize) -> Sandbox {
         let text = format!("export const number = {number};\n");
         write!(commit, "M 644 inline {}\ndata {}\n{text}", path(number), text.len()).unwrap();
     }
-    Job::new(&sandbox, "git", &["fast-import", "--quiet"], "").stdin(commit).time();
+    Job::git(&sandbox, &["fast-import", "--quiet"], "").stdin(commit).time();
     sandbox.git(&["reset", "-q", "--hard"]);
     // git rereads the files that are as new as its index, until it has written a later one.
     std::thread::sleep(Duration::from_secs(1));
