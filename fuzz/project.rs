@@ -32,7 +32,7 @@ static PROJECT: LazyLock<(Worktree, [String; 1])> = LazyLock::new(|| {
         }
     }
     // Outside git, no `git check-ignore` is started for each input.
-    (Worktree { root: root.canonicalize().unwrap(), in_git: false }, [INSTALLED.to_owned()])
+    (Worktree { root: root.canonicalize().unwrap(), in_git: false, git_folder: None }, [INSTALLED.to_owned()])
 });
 
 pub fn bounds() -> Bounds {

@@ -1,7 +1,7 @@
 #![no_main]
 
-use mwa::fuzzing::packet::Packet;
 use mwa::fuzzing::commands::{cannot_fail, for_worker, hides_failure};
+use mwa::fuzzing::packet::Packet;
 use mwa_fuzz::{bounds, is_inside, is_protected};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -1,8 +1,8 @@
 #![no_main]
 
+use mwa::fuzzing::commands::{cannot_fail, for_manager, for_worker};
 use mwa::fuzzing::packet::Packet;
 use mwa::fuzzing::scope::Scope;
-use mwa::fuzzing::commands::{cannot_fail, for_manager, for_worker};
 use mwa_fuzz::{bounds, is_inside, is_protected};
 
 const FOLDERS: [&str; 2] = ["lib/", "tools/"];
