@@ -1,5 +1,6 @@
 //! Where a project is, and where a path lies in it. Nothing here writes.
 
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::process::Stdio;
@@ -88,7 +89,11 @@ fn walk(path: &Path, resolved: &mut PathBuf, links: &mut u32) {
             }
             Component::RootDir | Component::Prefix(_) => resolved.push(component),
             Component::Normal(name) => {
-                resolved.push(name);
+                let listed = cfg!(target_os = "macos").then(|| listed_name(resolved, name)).flatten();
+                // On a volume that tells letter case apart, the other spelling is another file.
+                resolved.push(
+                    listed.filter(|_| resolved.join(name).symlink_metadata().is_ok()).unwrap_or(name.into()),
+                );
                 if *links < MAX_LINKS
                     && let Ok(target) = fs::read_link(&resolved)
                 {
@@ -98,5 +103,26 @@ fn walk(path: &Path, resolved: &mut PathBuf, links: &mut u32) {
                 }
             }
         }
+    }
+}
+
+/// How `folder` spells `name`. macOS opens a file under any letter case, and git reports it under this one.
+fn listed_name(folder: &Path, name: &OsStr) -> Option<OsString> {
+    let lower = name.to_str()?.to_lowercase();
+    let names = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.file_name());
+    names.filter(|it| it.to_str().is_some_and(|it| it.to_lowercase() == lower)).max_by_key(|it| it == name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_takes_the_letter_case_of_its_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        let listed = |name: &str| listed_name(folder.path(), name.as_ref());
+        fs::write(folder.path().join("Été.md"), "").unwrap();
+        assert_eq!(listed("éTÉ.MD").unwrap(), "Été.md");
+        assert_eq!(listed("new.md"), None);
     }
 }
