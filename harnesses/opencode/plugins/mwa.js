@@ -1,4 +1,4 @@
-// mwa:sum b270d9f23f5937c5-00b3a3e0040852a1 (generated; sources: `mwa init`)
+// mwa:sum 9e33a32fc3729939-28720d123a8bc2ec (generated; sources: `mwa init`)
 // biome-ignore-all format: from mwa
 // biome-ignore-all lint: from mwa
 // biome-ignore-all assist: from mwa
@@ -116,6 +116,8 @@ function bridge(directory, harness) {
 
     async before(session, agent, tool, call, args) {
       if (QUIET.test(tool) || (SEARCH.test(tool) && kindOf(agent) !== "worker")) return;
+      const isForManagers = SERVER && tool === "mwa_delegate";
+      if (isForManagers && !isManager(agent)) throw new Error("Only mwa's managers delegate with this tool.");
       const who = await identify(session, agent);
       if (!who) return;
       const isWorker = kindOf(agent) === "worker";
