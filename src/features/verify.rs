@@ -12,7 +12,7 @@ use super::environment::Environment;
 use super::evidence::{Evidence, Proof};
 use super::list::List;
 use crate::round::Engine;
-use crate::rules::commands::strict;
+use crate::rules::commands::{hides_failure, strict};
 use crate::rules::report::disarm;
 use crate::rules::verdict::Run;
 use crate::store::Project;
@@ -172,7 +172,10 @@ impl Reruns<'_, '_, '_> {
         let (line, variables) = (strict(command), environment.variables());
         let shown = disarm(&one_line(command, 200));
         if (self.run)(&proof.folder, &line, &variables)?.proves() {
-            return Ok(Finding::Holds);
+            let doubt = format!(
+                "`{shown}` can hide a failure; record another with `mwa features pass N --verify CMD`"
+            );
+            return Ok(hides_failure(&line).map_or(Finding::Holds, |_| Finding::Unchecked(doubt)));
         }
         let is_first_failure = self.app.is_none();
         if is_first_failure {

@@ -132,16 +132,7 @@ impl Manager<'_> {
             ThroughMwa::RecordedEvidence => (engine.recorded_commands)(project)?,
         };
         for (folder, line) in lines {
-            if let Some(rule) = commands::simple_commands(&line)
-                .iter()
-                .find_map(|command| engine.deny.refuses_command(command))
-            {
-                return Rule::DenyRule.halt(format!(
-                    "mwa would run `{}`, which the user's rule {} does not let you run. Use another command, or ask the user.",
-                    one_line(&line, 200),
-                    one_line(&rule, 100)
-                ));
-            }
+            engine.check_not_denied(&line, "Use another command, or ask the user.")?;
             // The line that names a command is judged with it. A check may write its own reports.
             if !matches!(inner, ThroughMwa::Command(_)) {
                 let judged = commands::for_manager(&line, &project.root().join(folder), &[], &engine.bounds);

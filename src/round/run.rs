@@ -3,19 +3,21 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::close::LastWords;
 use super::engine::Engine;
-use crate::rules::commands::strict;
+use crate::rules::commands::{hides_failure, simple_commands, strict};
 use crate::rules::report::{Report, Status};
 use crate::rules::runners::Tally;
 use crate::rules::timeline::{Command, Entry, Outcome, Purpose};
 use crate::rules::verdict::{Ground, Run};
+use crate::rules::{Rule, Ruling};
 use crate::store::index::Index;
 use crate::store::journal;
 use crate::store::round::Round;
 use crate::sys::process::Shell;
+use crate::sys::text::one_line;
 
 impl Engine {
     /// Ends a round on the worker's report.
@@ -101,6 +103,15 @@ impl Engine {
     /// The timeline ends with a look, and each command's end serves as the next one's.
     fn run_verify(&self, round: &Round, limit: Duration) -> Result<()> {
         for (position, line) in round.packet.verify.iter().enumerate() {
+            // A packet that an earlier release accepted may have a shape that hides a failure.
+            let strict = strict(line);
+            if let Some(refusal) = hides_failure(&strict) {
+                bail!(
+                    "{}\n`mwa round amend {} --verify CMD --why TEXT` corrects the packet",
+                    refusal.message,
+                    round.id
+                );
+            }
             let call = format!("mwa-{}-{position}", std::process::id());
             let command = Command {
                 call: call.clone(),
@@ -110,8 +121,7 @@ impl Engine {
                 ..Command::default()
             };
             journal::append(&self.project, round.id, &[Entry::Began(command)])?;
-            // A packet that an earlier release accepted may have a shape that hides a failure.
-            let outcome = self.run_line(&round.packet.folder, &strict(line), limit, &[])?;
+            let outcome = self.run_line(&round.packet.folder, &strict, limit, &[])?;
             let (timed_out, _lock) = (outcome.timed_out, self.project.lock()?);
             self.look(&Index::load(&self.project)?, round, [Entry::Ended { call, outcome }])?;
             if timed_out {
@@ -119,6 +129,19 @@ impl Engine {
             }
         }
         Ok(())
+    }
+
+    /// What mwa runs for an agent passes no check of the harness's, so the person's deny rules are applied here.
+    pub(super) fn check_not_denied(&self, line: &str, next: &str) -> Ruling<()> {
+        let Some(rule) = simple_commands(line).iter().find_map(|command| self.deny.refuses_command(command))
+        else {
+            return Ok(());
+        };
+        Rule::DenyRule.refuse(format!(
+            "mwa would run `{}`, which the user's rule {} does not let you run. {next}",
+            one_line(line, 200),
+            one_line(&rule, 100)
+        ))
     }
 
     /// Runs one of the project's commands in its `folder`, outside any round.

@@ -108,21 +108,7 @@ impl Shown<'_> {
         }
         let declared = judgement.audit.files.keys().filter(|path| round.packet.test_changes.contains(path));
         self.list(out, "test changes, as declared", declared)?;
-        if let Some(proof) = &judgement.proof {
-            let word = |trial| format!("{trial:?}").to_lowercase();
-            let remark = proof
-                .remark
-                .as_ref()
-                .map(|remark| format!(" ({})", disarm(&one_line(remark, 200))))
-                .unwrap_or_default();
-            writeln!(
-                out,
-                "proof: old tests on new code: {}; new tests on old code: {}{remark}",
-                word(proof.old_tests),
-                word(proof.old_code)
-            )?;
-        }
-        Ok(())
+        judgement.proof.iter().try_for_each(|proof| writeln!(out, "{proof}"))
     }
 
     fn findings<'f>(

@@ -142,21 +142,17 @@ impl Worker<'_> {
     fn check_proof(&self, round: &Round, line: &str) -> Guarded<()> {
         for command in commands::simple_commands(line) {
             let words: Vec<&str> = command.split_whitespace().skip_while(|word| *word != "prove").collect();
-            let ids = words.windows(2).filter(|pair| pair[0] != "--timeout" && !pair[1].starts_with('-'));
-            if ids.into_iter().any(|pair| pair[1].parse() != Ok(round.id)) {
+            // Out of time is `unavailable`, which opens the gate.
+            if words.iter().any(|word| word.starts_with("--timeout")) {
+                return Rule::WorkerShell.halt("The time limit is not yours to set. Run `mwa round prove`.");
+            }
+            if words.iter().skip(1).any(|word| !word.starts_with('-') && word.parse() != Ok(round.id)) {
                 return Rule::WorkerShell
                     .halt(format!("You may prove only your own round. Run `mwa round prove {}`.", round.id));
             }
         }
-        let mut inner = round.packet.verify.iter().flat_map(|line| commands::simple_commands(line));
-        match inner.find_map(|command| Some((self.engine.deny.refuses_command(&command)?, command))) {
-            Some((rule, command)) => Rule::DenyRule.halt(format!(
-                "mwa would run `{}`, which the user's rule {} does not let you run. Answer STATUS: BLOCKED and say so.",
-                one_line(&command, 200),
-                one_line(&rule, 100)
-            )),
-            None => Ok(()),
-        }
+        let check = |line: &String| self.engine.check_not_denied(line, "Answer STATUS: BLOCKED and say so.");
+        Ok(round.packet.verify.iter().try_for_each(check)?)
     }
 
     /// An ignored file that was there before the round may be a person's only copy.

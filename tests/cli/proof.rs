@@ -308,7 +308,8 @@ fn a_worker_proves_its_own_round_and_nothing_that_is_denied() {
     let refusal = |worker: &str, line: &str| session.refusal(worker, "Bash", json!({ "command": line }));
 
     assert!(refusal("first", "mwa round prove 2").unwrap().contains("`mwa round prove 1`"));
-    assert_eq!(refusal("first", "mwa round prove --timeout 60 --json 2>&1"), None);
+    assert!(refusal("first", "mwa round prove --timeout=1").unwrap().contains("time limit"));
+    assert_eq!(refusal("first", "mwa round prove --json 2>&1"), None);
     let proved = prove(project);
     assert_eq!(proved["round"], 1);
     assert_proof(&proved, "pass", "skipped");

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::evidence::strict;
+use super::evidence::{hides_failure, strict};
 use crate::rules::packet::Packet;
 use crate::shell::read::{Command, Join, Shape, join_before, read};
 use crate::shell::words::{Place, Word};
@@ -27,7 +27,8 @@ impl Granted {
         let mut all = Vec::new();
         for (position, text) in packet.verify.iter().enumerate() {
             let (strict, position) = (strict(text), Some(position));
-            all.push(Self { proves: position, ..Self::new(&strict, position, folder.clone()) });
+            let proves = position.filter(|_| hides_failure(&strict).is_none());
+            all.push(Self { proves, ..Self::new(&strict, position, folder.clone()) });
             // A packet that an older mwa stored may hide a failure.
             all.extend((strict != *text).then(|| Self::new(text, position, folder.clone())));
         }
