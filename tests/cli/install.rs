@@ -11,6 +11,9 @@ fn record(sandbox: &Sandbox, folder: &str) -> Value {
     serde_json::from_str(&sandbox.read(format!("{folder}/mwa/install.json"))).unwrap()
 }
 
+pub const MANAGER_TOOLS: &str = "SendMessage, Read, Bash, Skill, ToolSearch, WebFetch, WebSearch, AskUserQuestion, \
+    EnterPlanMode, ExitPlanMode, TaskStop";
+
 #[test]
 fn opencode_gets_ordered_permissions_and_the_plugin() {
     let sandbox = Sandbox::new();
@@ -51,12 +54,11 @@ fn claude_code_gets_its_aliases_and_hooks() {
     sandbox.mwa(&["install", "claude-code"]).exits(0).stdout_has("Other agents can see `worker`");
     let [manager, worker] = ["project-manager", "worker"]
         .map(|role| sandbox.front_matter(sandbox.home.join(format!(".claude/agents/{role}.md"))));
-    assert_eq!([&manager["model"], &manager["tools"]], ["opus", "Agent(worker), SendMessage, Read, Bash"]);
+    assert_eq!([&manager["model"], &manager["tools"]], ["opus", &format!("Agent(worker), {MANAGER_TOOLS}")]);
     assert_eq!([&worker["model"], &worker["tools"]], ["haiku", "Read, Edit, Write, NotebookEdit, Bash"]);
 
-    let closed =
-        json!({ "type": "command", "command": MWA, "args": ["hook", "claude-code"], "onFailure": "block" });
-    assert_eq!(worker["hooks"]["PreToolUse"], json!([{ "hooks": [closed] }]));
+    let closed = &worker["hooks"]["PreToolUse"][0]["hooks"][0];
+    assert!(closed["command"].as_str().unwrap().contains(MWA) && closed["onFailure"] == "block", "{closed}");
     assert_eq!(worker["hooks"].to_string().matches("onFailure").count(), 1);
     assert_eq!(manager["hooks"]["PreToolUse"], worker["hooks"]["PreToolUse"]);
     assert_eq!(manager["hooks"].as_object().unwrap().len(), 6);
@@ -87,10 +89,7 @@ fn a_project_install_goes_to_the_git_root_and_calls_mwa_by_name() {
     sandbox.write("src/x", "");
     run(sandbox.command(MWA, &["install", "claude-code", "--project"]).current_dir(sandbox.path("src")))
         .exits(0);
-    assert_eq!(
-        sandbox.front_matter(".claude/agents/worker.md")["hooks"]["PreToolUse"][0]["hooks"][0]["command"],
-        "mwa"
-    );
+    assert!(sandbox.read(".claude/agents/worker.md").contains("exec mwa hook claude-code"));
     assert_eq!(sandbox.home.read_dir().unwrap().count(), 0);
 
     sandbox
@@ -190,7 +189,7 @@ fn search_and_extra_tools_come_from_the_file() {
     assert!(sandbox.read(".opencode/agents/worker.md").contains("you may also search"));
     assert_eq!(record(&sandbox, ".opencode")["settings"]["worker_search"], true);
     let tools = &sandbox.front_matter(".claude/agents/project-manager.md")["tools"];
-    assert_eq!(tools, "Agent(worker), SendMessage, Read, Bash, mcp__browser");
+    assert_eq!(tools, &format!("Agent(worker), {MANAGER_TOOLS}, mcp__browser"));
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn roles_replace_the_built_in_ones_as_a_whole_and_templates_one_by_one() {
     assert!(sandbox.read("harnesses/opencode/agents/a.md").ends_with("---\n\nI am a. Edit.\n"));
     assert!(sandbox.read("harnesses/claude-code/agents/a.md").contains("STATUS: DONE"));
     let boss = sandbox.front_matter("harnesses/claude-code/agents/boss.md");
-    assert_eq!(boss["tools"], "Agent(a, b), SendMessage, Read, Bash");
+    assert_eq!(boss["tools"], format!("Agent(a, b), {}", crate::install::MANAGER_TOOLS));
     sandbox.mwa(&["install", "opencode", "--project"]).exits(0).stdout_has("mwa run opencode --role boss");
 }
 
