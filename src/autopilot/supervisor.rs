@@ -257,7 +257,7 @@ impl<'a> Supervisor<'a> {
     fn printed_fault(&self, log: &Path) -> Option<ProviderFault> {
         // "Try again in 20s" counts from when it was printed.
         let printed = modified(log)?;
-        Some(provider_fault::read(self.harness.name(), &tail(log), printed)?.at(Timestamp::now()))
+        Some(provider_fault::read(self.harness.program()?, &tail(log), printed)?.at(Timestamp::now()))
     }
 }
 

@@ -6,8 +6,8 @@ use serde_json::json;
 use super::outcome::Outcome;
 use super::{output, wiring};
 use crate::features::brief::Brief;
-use crate::install::shown;
 use crate::store::progress;
+use crate::sys::paths::shown;
 
 #[derive(clap::Args)]
 pub struct Note {

@@ -10,14 +10,14 @@ use serde_json::json;
 use super::outcome::Outcome;
 use super::output;
 use super::plan::{self, Tense};
-use crate::harness::install::{Installed, Prepared, Target, prepare_build};
 use crate::harness::setup::HiddenSetting;
 use crate::harness::{self, Harness, catalog};
-use crate::install::{self, Plan, shown};
+use crate::install::{self, Installed, Plan, Prepared, Target, prepare_build};
 use crate::source::config::Choices;
 use crate::source::{self, Source};
 use crate::store::Project;
 use crate::sys::files;
+use crate::sys::paths::shown;
 use crate::sys::text::shell_quote;
 
 #[derive(clap::Args)]
@@ -56,7 +56,7 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
     let (mut fixes, mut causes) = (Vec::new(), Vec::new());
     if tense == Tense::Done {
         install::apply(&plans.iter().collect::<Vec<_>>())?;
-    } else if !plans.iter().all(Plan::is_settled) {
+    } else if !plans.iter().all(Plan::is_up_to_date) {
         let source =
             args.source.map(|folder| format!(" --source {}", shell_quote(&folder.to_string_lossy())));
         fixes.push(format!("mwa build{}", source.unwrap_or_default()));
@@ -77,7 +77,7 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
                 shown(&plan.destination.place())
             ));
         }
-        if !plan.is_settled() {
+        if !plan.is_up_to_date() {
             fixes.push(installed.fix(&plan));
         }
         for HiddenSetting { cause, fix } in hidden {
@@ -134,7 +134,7 @@ fn report(plans: &[Plan], tense: Tense, causes: &[String], fixes: &[String]) {
         plan::print(plan, tense);
     }
     causes.iter().for_each(output::result);
-    if causes.is_empty() && plans.iter().all(Plan::is_settled) {
+    if causes.is_empty() && plans.iter().all(Plan::is_up_to_date) {
         let folders: Vec<_> = plans.iter().map(|plan| shown(&plan.destination.place())).collect();
         output::result(format_args!("Up to date: {}", folders.join(", ")));
     }

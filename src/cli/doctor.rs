@@ -3,13 +3,14 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::Outcome;
+use super::outcome::Outcome;
 use super::output::{self, BAD, CAUTION, GOOD};
-use crate::harness::doctor::{self, Finding, Report};
-use crate::harness::install::Installed;
+use crate::harness::finding::Finding;
 use crate::harness::{self, Harness};
-use crate::install::shown;
+use crate::install::Installed;
+use crate::install::doctor::{self, Report};
 use crate::store::Project;
+use crate::sys::paths::shown;
 
 #[derive(clap::Args)]
 pub struct Args {

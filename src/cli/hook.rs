@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
-use super::{Outcome, output, wiring};
+use super::outcome::Outcome;
+use super::{output, wiring};
 use crate::harness::hook::{Hooks, PROBE};
-use crate::harness::{self, Harness, mixed};
+use crate::harness::{self, Harness};
 use crate::session::{self, Capabilities, Reply};
 
 /// Every harness takes exit 2, which is any error here, as a refusal.
@@ -32,7 +33,7 @@ pub fn run(harness: &'static dyn Harness) -> Result<Outcome> {
 fn answer(harness: &'static dyn Harness, hooks: &dyn Hooks, payload: &Value) -> Option<Value> {
     let capabilities = Capabilities { user_files: Some(harness::user_files), ..hooks.capabilities() };
     let reply = hooks.decode(payload).map_or_else(Reply::default, |event| {
-        if let Some((manager, round)) = mixed::headless_round() {
+        if let Some((manager, round)) = harness::headless_round() {
             return match super::mcp::workers_guard(manager, capabilities, hooks, payload) {
                 Ok(guard) => session::handle_headless(&guard, round, event),
                 Err(error) => session::fail_closed(&event, &error),

@@ -10,13 +10,13 @@ use serde::Serialize;
 use super::outcome::Outcome;
 use super::output;
 use super::plan::{self, Row, Tense};
-use crate::harness::install::{Installed, Prepared, Record, Target, command};
 use crate::harness::setup::Level;
 use crate::harness::{self, Harness, Notes, catalog};
-use crate::install::{self, Binary, Plan, shown};
+use crate::install::{self, Binary, Installed, Plan, Prepared, Record, Target};
 use crate::source::config::Choices;
 use crate::source::{self, Source};
 use crate::store::Project;
+use crate::sys::paths::shown;
 use crate::sys::text::shell_quote;
 
 const REMEMBERED: &str = "Remembered by later installs (an empty value forgets one)";
@@ -146,7 +146,7 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
         prepared = target.prepare(&source, &flags, last.as_ref())?;
     }
     let Prepared { plan, mut notes, calls_copy, .. } = prepared;
-    harness.check_plan(&plan)?;
+    harness.check_folder(&plan.destination.folder)?;
     notes.warnings.splice(0..0, source.warnings);
     if target.level == Level::User
         && Installed::in_project(harness, &project).is_ok_and(|found| found.is_some())
@@ -156,7 +156,7 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
 
     let binary = target.user_binary()?.filter(|_| calls_copy);
     let needs_copy = binary.as_ref().is_some_and(Binary::needs_copy);
-    let up_to_date = plan.is_settled() && !needs_copy;
+    let up_to_date = plan.is_up_to_date() && !needs_copy;
     let collides = plan.collisions().next().is_some() && !args.force;
     let applied = !look_only && (!collides || !json && consents(&plan)?);
     if applied {
@@ -214,7 +214,7 @@ fn choose_source(
     project: &Project,
     last: Option<&Record>,
 ) -> Result<Option<PathBuf>> {
-    let command = command(target.harness, target.level);
+    let command = target.command(None);
     let earlier = match given {
         Some(folder) if folder.as_os_str().is_empty() => None,
         Some(folder) => return source::named(folder).map(Some),
@@ -258,7 +258,7 @@ fn ask(question: &str) -> Result<Option<bool>> {
 
 fn report(plan: &Plan, notes: &Notes, tense: Tense) {
     plan::print(plan, tense);
-    if plan.is_settled() {
+    if plan.is_up_to_date() {
         output::result(format_args!("Up to date: {}", shown(&plan.destination.place())));
     } else if tense == Tense::Planned {
         let force = if plan.collisions().next().is_some() { ", and with --force," } else { "" };

@@ -21,9 +21,10 @@ use crate::features::CHOSEN;
 use crate::features::list::List;
 use crate::harness::hook::LOOP;
 use crate::harness::launch::{Launch, Start};
-use crate::harness::setup::INITIALIZER;
-use crate::harness::{self, Harness, fault_logs};
+use crate::harness::{self, Harness};
+use crate::launch::Manager;
 use crate::rules::report::disarm;
+use crate::rules::settings::INITIALIZER;
 use crate::store::Project;
 use crate::sys::process;
 use crate::sys::text::{self, one_line};
@@ -86,7 +87,7 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
     std::env::set_current_dir(Project::here()?.root()).context("cannot enter the project's folder")?;
     let engine = wiring::engine()?;
     let (project, display) = (&engine.project, Display::new(&engine.project));
-    let launch = Launch::new(args.harness, project, args.unattended, args.args.clone())?;
+    let manager = Manager::new(args.harness, project, args.unattended, args.args.clone())?;
     let tell = |event: Event| display.tell(event);
     let mut work = Loop::open(&engine, goal, args.limit.of(project)?, &tell)?;
     if args.budget.is_some() {
@@ -97,11 +98,11 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
         );
     }
     if work.needs_initializer() {
-        launch.role(Some(INITIALIZER))?;
+        manager.launch.role(Some(INITIALIZER))?;
     } else if args.goal.is_some() {
         output::message(format_args!("{} exists, so the goal is not used.", List::relative_path(project)));
     }
-    if !may_start(&launch, launch.role(None)?)? {
+    if !may_start(&manager, manager.launch.role(None)?)? {
         return Ok(Outcome::DoesNotHold);
     }
     if !args.unattended {
@@ -118,7 +119,7 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
         budget: args.budget,
     };
     let (since, supervisor) = (Timestamp::now(), Supervisor::new(args.harness, project, limits, &tell));
-    let mut run = Run { args: &args, launch, supervisor, sessions: 0 };
+    let mut run = Run { args: &args, launch: manager.launch, supervisor, sessions: 0 };
     let mut watchdog = Command::new(std::env::current_exe().context("cannot find mwa's own path")?);
     let watchdog = Watchdog::start(project, watchdog.args(["loop", args.harness.name(), "--watchdog"]))?;
     // From here on, Ctrl-C is an orderly stop.
@@ -156,7 +157,7 @@ impl Run<'_> {
             let role = self.launch.role(matches!(job, Job::Initialize { .. }).then_some(INITIALIZER))?;
             let prompt = self.prompt(&job, work);
             let mut command = self.launch.command(Start { role, prompt: Some(&prompt), headless: true })?;
-            command.env(LOOP, "1").envs(fault_logs::variables(self.args.harness.name()).iter().copied());
+            command.env(LOOP, "1").envs(self.launch.program.fault_log_variables().iter().copied());
             if let Job::Feature(feature) = &job {
                 command.env(CHOSEN, feature.number.to_string());
             }

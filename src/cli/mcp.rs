@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Outcome, wiring};
+use super::outcome::Outcome;
+use super::wiring;
 use crate::harness::hook::Hooks;
-use crate::harness::{Harness, mixed};
+use crate::harness::{self, Harness};
 use crate::launch;
 use crate::rules::deny::{Both, DenyRules, NoRules};
 use crate::session::{Agent, Capabilities, Guard};
@@ -20,7 +21,7 @@ pub fn run() -> Result<Outcome> {
 fn servers_guard(manager: &'static dyn Harness) -> Result<Guard> {
     let capabilities = Capabilities { starts_workers: true, ..Capabilities::default() };
     let mut guard = wiring::guard(manager, capabilities, Path::new("."), &Agent::Manager(None))?;
-    let (project, workers) = (&guard.engine.project, mixed::worker_harness(&guard.engine.settings));
+    let (project, workers) = (&guard.engine.project, harness::of_workers(&guard.engine.settings));
     guard.engine.deny = Box::new(Both(rules_of(Some(manager), project), rules_of(workers, project)));
     Ok(guard)
 }

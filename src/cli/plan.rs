@@ -6,7 +6,8 @@ use clap::builder::styling::Style;
 use serde::Serialize;
 
 use super::output::{self, BAD, CAUTION, GOOD};
-use crate::install::{Action, Change, Plan, shown};
+use crate::install::{Action, Change, Plan};
+use crate::sys::paths::shown;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tense {

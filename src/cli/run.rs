@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 
 use super::outcome::Outcome;
 use super::output;
-use crate::harness::doctor::Finding;
-use crate::harness::launch::{Launch, Start};
+use crate::harness::finding::Finding;
+use crate::harness::launch::Start;
 use crate::harness::{self, Harness};
+use crate::launch::Manager;
 use crate::store::Project;
 use crate::sys::program;
 
@@ -45,29 +46,32 @@ fn prompt(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(Args { harness, prompt, role, headless, unattended, args }: Args) -> Result<Outcome> {
-    let launch = Launch::new(harness, &Project::here()?, unattended, args)?;
-    let role = launch.role(role.as_deref())?;
+    let manager = Manager::new(harness, &Project::here()?, unattended, args)?;
+    let role = manager.launch.role(role.as_deref())?;
     ensure!(
         !headless || prompt.is_some() || !std::io::stdin().is_terminal(),
         "--headless needs a PROMPT, as an argument or on stdin"
     );
-    if !may_start(&launch, role)? {
+    if !may_start(&manager, role)? {
         return Ok(Outcome::DoesNotHold);
     }
-    Err(program::hand_over(launch.command(Start { role, prompt: prompt.as_deref(), headless })?))
+    Err(program::hand_over(manager.launch.command(Start { role, prompt: prompt.as_deref(), headless })?))
 }
 
 /// Runs the preflight, and tells the user what it found and what an unattended run approves.
-pub fn may_start(launch: &Launch, role: &str) -> Result<bool> {
-    let findings = launch.preflight(role)?;
+pub fn may_start(manager: &Manager, role: &str) -> Result<bool> {
+    let findings = manager.preflight(role)?;
     for finding in &findings {
         if finding.is_fault() { output::error(finding) } else { output::warning(finding) }
     }
     if findings.iter().any(Finding::is_fault) {
-        output::message(format_args!("Not started. `mwa doctor {}` checks the rest.", launch.harness.name()));
+        output::message(format_args!(
+            "Not started. `mwa doctor {}` checks the rest.",
+            manager.launch.harness
+        ));
         return Ok(false);
     }
-    if let Some(approvals) = launch.approvals() {
+    if let Some(approvals) = manager.approvals() {
         output::message(approvals);
     }
     Ok(true)

@@ -4,14 +4,13 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::outcome::Outcome;
-use super::output;
-use super::output::GOOD;
+use super::output::{self, GOOD};
 use super::plan::{self, Tense};
-use crate::harness::install::{Installed, Target};
 use crate::harness::setup::Level;
 use crate::harness::{self, Harness};
-use crate::install::{self, shown};
+use crate::install::{self, Installed, Target};
 use crate::store::Project;
+use crate::sys::paths::shown;
 
 #[derive(clap::Args)]
 pub struct Args {

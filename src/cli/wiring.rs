@@ -8,17 +8,16 @@ use anyhow::{Context, Result};
 use crate::features::Features;
 use crate::features::list::List;
 use crate::harness::hook::{LOOP, UNATTENDED};
-use crate::harness::install::{self, Installed};
-use crate::harness::setup::{BINARY_BY_NAME, Level, Setup};
+use crate::harness::installation::{Installation, Overrides};
 use crate::harness::{self, Harness};
+use crate::install::{self, Installed};
 use crate::round::Engine;
 use crate::rules::bounds::Bounds;
 use crate::rules::deny::NoRules;
 use crate::rules::scope::Scope;
 use crate::rules::settings::{Settings, role_of};
 use crate::session::{Agent, Capabilities, Guard, Supervision};
-use crate::source::config::Choices;
-use crate::source::{self, Config, Source};
+use crate::source::{self, Config};
 use crate::store::{Project, log, migration};
 
 /// mwa's own command line, which `main` sets. It is built only when an agent calls mwa.
@@ -78,7 +77,7 @@ pub fn guard(
 ) -> Result<Guard> {
     let project = project_around(folder);
     let is_set = |variable: &str| std::env::var_os(variable).is_some_and(|value| value == "1");
-    let settings = settings_for(harness, &project, agent)?;
+    let (settings, overrides) = settings_for(harness, &project, agent)?;
     // State that cannot be read stops the pair, and no other agent.
     let is_other = matches!(agent, Agent::Named { name, .. } if settings.kind_of(role_of(name)).is_none());
     migration::upgrade(&project).or_else(|error| if is_other { Ok(()) } else { Err(error) })?;
@@ -86,6 +85,7 @@ pub fn guard(
     Ok(Guard {
         engine: engine_with(project, settings)?,
         harness: harness.name(),
+        own_agents: overrides.agents,
         capabilities,
         supervision: if is_set(UNATTENDED) { Supervision::Unattended } else { Supervision::Attended },
         in_loop: is_set(LOOP),
@@ -93,7 +93,11 @@ pub fn guard(
 }
 
 /// The project's install, unless only the user's has this agent.
-fn settings_for(harness: &'static dyn Harness, project: &Project, agent: &Agent) -> Result<Settings> {
+fn settings_for(
+    harness: &'static dyn Harness,
+    project: &Project,
+    agent: &Agent,
+) -> Result<(Settings, Overrides)> {
     let has_agent = |installed: &Installed| match agent {
         Agent::Named { name, .. } => installed.record.settings.kind_of(role_of(name)).is_some(),
         Agent::Manager(_) => true,
@@ -102,12 +106,11 @@ fn settings_for(harness: &'static dyn Harness, project: &Project, agent: &Agent)
         Some(installed) if has_agent(&installed) => Some(installed),
         other => Installed::of_user(harness)?.or(other),
     };
-    Ok(match installed {
-        Some(installed) => installed.settings()?,
-        // The generated files work when copied by hand, too.
-        None => {
-            let source = Source::load(None, &harness::catalog())?;
-            Setup::new(harness, &source, &Choices::default(), Level::User, BINARY_BY_NAME.into()).settings
-        }
-    })
+    // The generated files work when copied by hand, too.
+    let Some(installed) = installed else {
+        return Ok((install::built_in_settings(harness)?, Overrides::default()));
+    };
+    let settings = installed.settings()?;
+    let overrides = Overrides::between(installed.recorded(), &settings);
+    Ok((settings, overrides))
 }

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use crate::harness::install::Installed;
-use crate::harness::setup::{BINARY_BY_NAME, Level, Setup};
+use crate::harness::installation::Installation;
 use crate::harness::usage::Meter;
-use crate::harness::{Harness, catalog, named, nearest_config};
+use crate::harness::{self, Harness, nearest_config};
+use crate::install::{Installed, built_in_settings};
 use crate::rules::settings::{Agent, Kind, Settings};
-use crate::source::Source;
-use crate::source::config::{Choices, Price};
+use crate::source::config::Price;
 use crate::store::Project;
 
 /// By the model's name.
@@ -27,11 +26,7 @@ pub fn installed_settings(harness: &'static dyn Harness, project: &Project) -> R
 
 /// Records outlive an install, so without one the built-in roles are looked for.
 pub fn settings(harness: &'static dyn Harness, project: &Project) -> Result<Settings> {
-    if let Some(settings) = installed_settings(harness, project)? {
-        return Ok(settings);
-    }
-    let source = Source::load(None, &catalog())?;
-    Ok(Setup::new(harness, &source, &Choices::default(), Level::User, BINARY_BY_NAME.into()).settings)
+    installed_settings(harness, project)?.map_or_else(|| built_in_settings(harness), Ok)
 }
 
 pub fn own_model(agent: &Agent) -> Option<&str> {
@@ -52,7 +47,7 @@ pub fn is_listed(meter: &dyn Meter, prices: &Prices, model: &str) -> bool {
 /// The installed models that have no known price. A budget means nothing unless this is empty.
 pub fn unpriced_models(managers: &'static dyn Harness, project: &Project) -> Result<Vec<String>> {
     let (settings, prices) = (settings(managers, project)?, nearest_config(project)?.prices);
-    let workers = settings.worker_harness.as_deref().and_then(named).unwrap_or(managers);
+    let workers = harness::of_workers(&settings).unwrap_or(managers);
     let mut models = Vec::from_iter(settings.escalation.model.clone().map(|model| (workers, model)));
     for agent in settings.agents.values() {
         let harness = if agent.kind == Kind::Manager { managers } else { workers };

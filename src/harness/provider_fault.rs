@@ -6,32 +6,30 @@ mod reset;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::{claude_code, codex, opencode};
+use super::launch::Program;
 pub use fault::{Kind, ProviderFault};
 
 /// The fault that a harness's output ends on; one that it has recovered from is none.
 ///
 /// `output` is its stdout and stderr, or their last lines, plain or JSON. Only JSON marks which words are
 /// the harness's own, so ask about plain output only after an exit other than 0, or a long silence.
-pub fn read(harness: &str, output: &str, now: Timestamp) -> Option<ProviderFault> {
-    read_at(harness, output, &now.to_zoned_datetime(TimeZone::system()))
+pub fn read(program: &dyn Program, output: &str, now: Timestamp) -> Option<ProviderFault> {
+    read_at(program, output, &now.to_zoned_datetime(TimeZone::system()))
 }
 
-fn read_at(harness: &str, output: &str, now: &ZonedDateTime) -> Option<ProviderFault> {
+fn read_at(program: &dyn Program, output: &str, now: &ZonedDateTime) -> Option<ProviderFault> {
     let output = anstream::adapter::strip_str(output).to_string();
     let lines: Vec<_> = output.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
-    let read = match harness {
-        "claude-code" => claude_code::provider_fault::read,
-        "codex" => codex::provider_fault::read,
-        "opencode" => opencode::provider_fault::read,
-        _ => return None,
-    };
-    read(&lines, now).map(|fault| fault.at(now.timestamp()))
+    program.provider_fault(&lines, now).map(|fault| fault.at(now.timestamp()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn program(harness: &str) -> Option<&'static dyn Program> {
+        crate::harness::named(harness).unwrap().program()
+    }
 
     #[test]
     fn each_output_gives_its_fault_and_reset() {
@@ -43,7 +41,7 @@ mod tests {
             let (harness, expected) = heading.split(" # ").next().unwrap().split_once(' ').unwrap();
             let output = output.replace('␛', "\x1b");
             for output in [output.replace('\n', "\r\n"), output] {
-                let found = match read_at(harness, &output, &now) {
+                let found = match program(harness).and_then(|program| read_at(program, &output, &now)) {
                     Some(ProviderFault { kind, until: Some(until), .. }) => format!("{kind:?} {until:.0}"),
                     Some(ProviderFault { kind, .. }) => format!("{kind:?}"),
                     None => "None".into(),
@@ -56,11 +54,12 @@ mod tests {
 
     #[test]
     fn the_message_is_the_harnesss_own_and_waiting_cures_no_login() {
-        let fault = read("claude-code", "Not logged in · Please run /login\n", Timestamp::now()).unwrap();
+        let claude = program("claude-code").unwrap();
+        let fault = read(claude, "Not logged in · Please run /login\n", Timestamp::now()).unwrap();
         assert_eq!(
             (fault.message.as_str(), fault.waiting_cures()),
             ("Not logged in · Please run /login", false)
         );
-        assert!(read("claude-code", "API Error: 529 Overloaded", Timestamp::now()).unwrap().waiting_cures());
+        assert!(read(claude, "API Error: 529 Overloaded", Timestamp::now()).unwrap().waiting_cures());
     }
 }

@@ -2,17 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use minijinja::context;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Harness;
-use crate::install::Artifact;
-use crate::rules::settings::{Agent, Escalation, Kind, Settings};
-pub use crate::rules::settings::{DEFAULT_MANAGER, INITIALIZER, role_of};
-use crate::source::config::{Choices, RoleOptions, given};
-use crate::source::{Audience, Source, yaml};
+use crate::rules::settings::{Agent, DEFAULT_MANAGER, INITIALIZER, Kind, Settings};
+use crate::source::config::{Choices, given};
+use crate::source::{Artifact, Audience, Source, yaml};
 use crate::sys::text::one_line;
 
 const DEFAULT_WORKER: &str = "worker";
@@ -46,7 +43,7 @@ pub struct HiddenSetting {
 
 #[derive(Clone)]
 pub struct Setup<'a> {
-    pub harness: &'static dyn Harness,
+    pub harness: &'static str,
     pub source: &'a Source,
     pub level: Level,
     /// What hooks call.
@@ -59,68 +56,11 @@ pub struct Setup<'a> {
     pub settings: Settings,
 }
 
-impl<'a> Setup<'a> {
-    /// `flags` beat a role's own table in `mwa.toml`, which beats the harness's table, which beats the defaults.
-    pub fn new(
-        harness: &'static dyn Harness,
-        source: &'a Source,
-        flags: &Choices,
-        level: Level,
-        binary: String,
-    ) -> Self {
-        let chosen = flags.or(&source.config.choices(harness.name()));
-        let worker_harness = chosen.worker_harness.as_deref().filter(|other| *other != harness.name());
-        let worker_harness = worker_harness.and_then(super::named);
-        // The workers' models are those of the harness that they run in.
-        let Choices { manager_model, manager_effort, .. } = harness.defaults();
-        let defaults = worker_harness.unwrap_or(harness).defaults();
-        let chosen = chosen.or(&Choices { manager_model, manager_effort, ..defaults });
-        let agents = source.roles.iter().filter(|_| harness.has_agents()).map(|(name, role)| {
-            let own = source.config.role(harness.name(), name);
-            let (own_model, own_effort) =
-                own.map_or((None, None), |own| (given(own.model.as_ref()), given(own.effort.as_ref())));
-            // A reviewer is not the cheap model that --worker-model names.
-            let is_reviewer = role.read_only && own_model.is_some();
-            let (model_flag, effort_flag) = if is_reviewer { (None, None) } else { flags.of_kind(role.kind) };
-            let (model, effort) = chosen.of_kind(role.kind);
-            let agent = Agent {
-                kind: role.kind,
-                delegates_to: role.delegates_to.clone(),
-                model: model_flag.or(own_model).or(model),
-                effort: effort_flag.or(own_effort).or(effort),
-                allowed_files: role.allowed_files.clone().unwrap_or_default(),
-                read_only: role.read_only,
-                tools: own.map(RoleOptions::tools).unwrap_or_default(),
-            };
-            (name.clone(), agent)
-        });
-        let guard = &source.config.guard;
-        let settings = Settings {
-            agents: agents.collect(),
-            escalation: Escalation { model: chosen.escalation_model, effort: chosen.escalation_effort },
-            worker_search: guard.worker_search,
-            worker_commands: guard.worker_commands.clone(),
-            checks: guard.checks.clone(),
-            protected: guard.protected.clone(),
-            worker_harness: worker_harness.map(|other| other.name().to_owned()),
-        };
-        let guarded = harness.has_agents() && chosen.guard.unwrap_or(true);
-        Self {
-            harness,
-            source,
-            level,
-            binary,
-            command: command(harness, level),
-            guarded,
-            trusts_hooks: flags.trust_hooks == Some(true),
-            settings,
-        }
-    }
-
+impl Setup<'_> {
     /// The added roles to which `mwa.toml` gives a model of their own. A person's model for the pair leaves them alone.
     pub fn own_models(&self) -> BTreeSet<String> {
         let has_own = |name: &&String| {
-            let own = self.source.config.role(self.harness.name(), name);
+            let own = self.source.config.role(self.harness, name);
             own.is_some_and(|own| given(own.model.as_ref()).is_some())
                 && ![DEFAULT_MANAGER, INITIALIZER, DEFAULT_WORKER].contains(&name.as_str())
         };
@@ -128,7 +68,7 @@ impl<'a> Setup<'a> {
     }
 
     pub fn hidden_by(&self, flags: &Choices) -> Vec<HiddenSetting> {
-        let (config, harness) = (&self.source.config, self.harness.name());
+        let (config, harness) = (&self.source.config, self.harness);
         let mut conflicts = Vec::new();
         for (key, flag, value) in flags.conflicts(&config.choices(harness)) {
             conflicts.push((format!("{key} = {value} under [{harness}]"), key, flag));
@@ -160,18 +100,6 @@ impl<'a> Setup<'a> {
         conflicts.into_iter().map(explain).collect()
     }
 
-    pub fn render(&self) -> Result<Vec<Artifact>> {
-        let harness = self.harness.name();
-        if let Some(name) =
-            self.harness.own_agents().iter().find(|name| self.settings.agents.contains_key(**name))
-        {
-            bail!(
-                "roles/{name}.md: {harness} has an agent of that name, which the role would replace; rename the file"
-            );
-        }
-        self.harness.render(self)
-    }
-
     pub fn is_mixed(&self) -> bool {
         self.settings.worker_harness.is_some()
     }
@@ -193,7 +121,7 @@ impl<'a> Setup<'a> {
             guarded => self.guarded,
             worker_search => self.settings.worker_search,
         };
-        self.source.templates.render(&format!("{}/{template}", self.harness.name()), values)
+        self.source.templates.render(&format!("{}/{template}", self.harness), values)
     }
 
     /// `agents/<agent>.md`: the role's description and these fields, then its prompt.
@@ -206,7 +134,7 @@ impl<'a> Setup<'a> {
 
     /// The extra tools that `mwa.toml` grants a role.
     pub fn extra_tools(&self, name: &str, barred: &[&str]) -> Result<Vec<&str>> {
-        self.source.config.tools(self.harness.name(), name, barred)
+        self.source.config.tools(self.harness, name, barred)
     }
 
     /// The manager that the user will start.
@@ -219,8 +147,8 @@ impl<'a> Setup<'a> {
         let (name, agent) = self.manager()?;
         Some(match name.as_str() {
             _ if !self.guarded => unguarded(name, agent),
-            DEFAULT_MANAGER => format!("mwa run {}", self.harness.name()),
-            _ => format!("mwa run {} --role {name}", self.harness.name()),
+            DEFAULT_MANAGER => format!("mwa run {}", self.harness),
+            _ => format!("mwa run {} --role {name}", self.harness),
         })
     }
 
@@ -254,12 +182,6 @@ impl<'a> Setup<'a> {
         let names = workers.map(|(name, _)| format!("`{name}`")).collect::<Vec<_>>().join(", ");
         format!("Other agents can see {} in their list of subagents.", one_line(&names, 200))
     }
-}
-
-/// The command that installs a harness at a level.
-pub fn command(harness: &dyn Harness, level: Level) -> String {
-    let flag = if level == Level::Project && harness.has_agents() { " --project" } else { "" };
-    format!("mwa install {}{flag}", harness.name())
 }
 
 /// Why a worker may cost as much as its manager, if one may.

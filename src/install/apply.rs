@@ -157,8 +157,10 @@ fn prune<'a>(folders: impl Iterator<Item = &'a PathBuf>) {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Artifact, Destination, Layout, Manifest};
     use super::*;
+    use crate::install::destination::Destination;
+    use crate::install::manifest::Manifest;
+    use crate::source::{Artifact, Layout};
 
     #[test]
     fn a_failure_after_staging_undoes_the_steps_before_it() {

@@ -5,16 +5,18 @@
 mod apply;
 mod binary;
 mod destination;
+pub mod doctor;
 pub mod ignored;
+mod installed;
 mod manifest;
+mod pair;
 mod plan;
 mod tables;
+mod target;
 
 pub use apply::apply;
 pub use binary::Binary;
-pub use destination::Destination;
-pub use manifest::Manifest;
+pub use installed::{Installed, not_installed, project_files};
+pub use pair::built_in_settings;
 pub use plan::{Action, Change, Plan};
-
-pub use crate::source::{Artifact, Layout, section};
-pub use crate::sys::paths::shown;
+pub use target::{Prepared, Record, Target, prepare_build};

@@ -137,7 +137,7 @@ impl Plan {
         self.changes.iter().chain(&self.record)
     }
 
-    pub fn is_settled(&self) -> bool {
+    pub fn is_up_to_date(&self) -> bool {
         !self.all().any(Change::writes)
     }
 

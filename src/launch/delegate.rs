@@ -6,8 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::worker::{Ending, Turn};
-use crate::harness::launch::Launch;
-use crate::harness::mixed::Job;
+use crate::harness::mixed::{Job, Workers};
 use crate::round::text::Shown;
 use crate::rules::report::disarm;
 use crate::session::{
@@ -37,8 +36,7 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
-    /// `launch` is that of the worker's harness.
-    pub fn answer(&self, launch: &Launch) -> Result<Answer> {
+    pub fn answer(&self, workers: &Workers) -> Result<Answer> {
         static CALLS: AtomicU64 = AtomicU64::new(1);
         let call = &format!("{CALL}{}-{}", std::process::id(), CALLS.fetch_add(1, Ordering::Relaxed));
         let (engine, project) = (&self.guard.engine, &self.guard.engine.project);
@@ -56,7 +54,7 @@ impl Call<'_> {
         (self.on_open)(round.heading());
 
         let (ending, verdict) = self
-            .work(launch, &round, call)
+            .work(workers, &round, call)
             .unwrap_or_else(|error| (Ending::Failed(format!("{error:#}")), None));
         let (words, verdict) = match ending {
             Ending::Reported(report) => (report, verdict),
@@ -82,9 +80,9 @@ impl Call<'_> {
     }
 
     /// Runs the worker, and again if it is sent back and its harness has no hook for that.
-    fn work(&self, launch: &Launch, round: &Round, call: &str) -> Result<(Ending, Option<String>)> {
+    fn work(&self, workers: &Workers, round: &Round, call: &str) -> Result<(Ending, Option<String>)> {
         let scratch = tempfile::tempdir().context("cannot create a temporary folder; check TMPDIR")?;
-        let origin = round.origin.clone().unwrap_or_default();
+        let (Workers { launch, mixed }, origin) = (workers, round.origin.clone().unwrap_or_default());
         let mut job = Job { thread: origin.thread, ..Job::new(launch, &origin.role, scratch.path())? };
         if round.is_escalated() {
             let stronger = self.guard.engine.settings.escalation.clone();
@@ -93,12 +91,19 @@ impl Call<'_> {
         }
         let mut message = round.text.clone();
         loop {
-            let turn = Turn { launch, job: &job, round: round.id, call, is_cancelled: self.is_cancelled };
+            let turn = Turn {
+                launch,
+                mixed: *mixed,
+                job: &job,
+                round: round.id,
+                call,
+                is_cancelled: self.is_cancelled,
+            };
             let (ending, thread) = (turn.run(&message)?, turn.thread()?);
             let Ending::Reported(report) = &ending else { return Ok((ending, None)) };
             thread
                 .as_ref()
-                .with_context(|| format!("{} ended without starting the worker", launch.harness.name()))?;
+                .with_context(|| format!("{} ended without starting the worker", launch.harness))?;
             let reply = self.ended(call, thread.clone(), DelegationEnd::Reported(report))?;
             let Some(fault) = reply.send_back else { return Ok((ending, reply.verdict)) };
             (message, job.thread) = (fault, thread);

@@ -20,9 +20,8 @@ use tokio::io::{AsyncRead, ReadBuf, Stdin};
 use tokio::time::timeout;
 
 use super::delegate::{Answer, Call, not_started};
-use crate::harness::install::Installed;
-use crate::harness::launch::Launch;
-use crate::harness::{self, mixed};
+use crate::harness;
+use crate::install::Installed;
 use crate::rules::settings::Kind;
 use crate::session::Guard;
 use crate::store::Project;
@@ -151,21 +150,22 @@ fn answer(
     is_cancelled: &dyn Fn() -> bool,
     on_open: &dyn Fn(String),
 ) -> Result<Answer> {
-    let manager = installed()?.harness();
+    let installed = installed()?;
+    let manager = installed.harness();
     let guard = wiring(manager)?;
-    let launch = match Launch::of_workers(manager, &guard.engine.project) {
-        Ok(launch) => launch,
+    let workers = match installed.workers(&guard.engine.project) {
+        Ok(workers) => workers,
         Err(error) => return Ok(not_started(&format!("{error:#}. Tell the user."))),
     };
     let session = manager.mixed().and_then(|manager| manager.session(meta));
     let session = session.unwrap_or_else(|| format!("mcp-{}", std::process::id()));
-    Call { guard: &guard, session: &session, arguments, is_cancelled, on_open }.answer(&launch)
+    Call { guard: &guard, session: &session, arguments, is_cancelled, on_open }.answer(&workers)
 }
 
 /// The mixed pair that this server serves. Its files name the manager's harness; without that, the first serves.
 fn installed() -> Result<Installed> {
     let project = Project::here()?;
-    for manager in mixed::manager_harness().map_or(harness::ALL.to_vec(), |manager| vec![manager]) {
+    for manager in harness::of_manager().map_or(harness::ALL.to_vec(), |manager| vec![manager]) {
         if let Some(found) =
             Installed::find(manager, &project)?.filter(|it| it.record.settings.worker_harness.is_some())
         {
@@ -194,7 +194,7 @@ fn tool() -> Tool {
             json!({ "type": "string", "enum": workers, "description": "A new worker's role" });
     }
     let tool = Tool::new(TOOL, DESCRIPTION, schema.as_object().cloned().unwrap_or_default());
-    match mixed::manager_harness().and_then(|manager| manager.mixed()) {
+    match harness::of_manager().and_then(|manager| manager.mixed()) {
         Some(manager) if manager.needs_read_only_hint() => {
             tool.annotate(ToolAnnotations::new().read_only(true))
         }

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::harness::launch::Launch;
-use crate::harness::mixed::{Job, News};
+use crate::harness::launch::{Launch, Program};
+use crate::harness::mixed::{Job, Mixed, News};
 use crate::harness::provider_fault::{self, Kind, ProviderFault};
 use crate::harness::worker_fault;
 use crate::rules::secrets;
@@ -40,6 +40,7 @@ pub enum Ending {
 
 pub struct Turn<'a> {
     pub launch: &'a Launch,
+    pub mixed: &'a dyn Mixed,
     pub job: &'a Job<'a>,
     pub round: u64,
     /// Marks its processes.
@@ -50,7 +51,7 @@ pub struct Turn<'a> {
 impl Turn<'_> {
     /// No process of the worker's is left when this returns.
     pub fn run(&self, message: &str) -> Result<Ending> {
-        let mut command = self.job.command(self.launch, self.round)?;
+        let mut command = self.mixed.command(self.launch, self.job, self.round)?;
         let path = self.job.scratch.join("output");
         let file = File::from(private::create(&path)?);
         // A harness would run a leading `/word` as one of its commands.
@@ -66,7 +67,7 @@ impl Turn<'_> {
                 return Ok(Ending::Cancelled);
             }
             let exit = waited?;
-            output.read_on(self.launch)?;
+            output.read_on(self.launch.program, self.mixed)?;
             // A hook gives the round its thread before the model is asked.
             if starting.is_some() && self.thread()?.is_some() {
                 starting = None;
@@ -99,12 +100,12 @@ impl Turn<'_> {
     }
 
     fn failed(&self, how: &str) -> Ending {
-        let (name, manager) = (self.launch.harness.name(), self.launch.installed.harness().name());
+        let (name, manager) = (self.launch.harness, self.launch.installed.harness_name());
         Ending::Failed(format!("{name} {how}\nTell the user to run `mwa doctor {manager}`."))
     }
 
     fn stopped_by(&self, fault: &ProviderFault) -> Ending {
-        let name = self.launch.harness.name();
+        let name = self.launch.harness;
         let fix = match (fault.kind, fault.until) {
             (Kind::Login, _) => format!("Tell the user to log in to {name}."),
             (Kind::Credit, _) => "Tell the user to add credit there.".into(),
@@ -142,11 +143,11 @@ impl Output {
         }
     }
 
-    fn read_on(&mut self, launch: &Launch) -> Result<()> {
+    fn read_on(&mut self, program: &dyn Program, mixed: &dyn Mixed) -> Result<()> {
         let heard_before = self.heard;
         while self.reader.read_until(b'\n', &mut self.line)? > 0 && self.line.ends_with(b"\n") {
             let line = lossy(&std::mem::take(&mut self.line));
-            match serde_json::from_str(&line).ok().and_then(|event| launch.harness.mixed()?.read(&event)) {
+            match serde_json::from_str(&line).ok().and_then(|event| mixed.read(&event)) {
                 Some(News::Error(error)) => self.error = Some(error),
                 Some(news) => {
                     (self.has_answered, self.error, self.fault) = (true, None, None);
@@ -163,8 +164,7 @@ impl Output {
         if self.heard != heard_before {
             let lines = self.last_lines.make_contiguous().concat();
             let since = self.fault.take().map_or(self.heard, |(_, since)| since);
-            self.fault =
-                provider_fault::read(launch.harness.name(), &lines, Timestamp::now()).map(|it| (it, since));
+            self.fault = provider_fault::read(program, &lines, Timestamp::now()).map(|it| (it, since));
         }
         Ok(())
     }

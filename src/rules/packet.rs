@@ -16,18 +16,15 @@ use serde::{Deserialize, Serialize};
 use self::commands::Verify;
 use super::bounds::Bounds;
 use super::fields::command::Mention;
-use super::fields::wording::{is_nothing, is_placeholder, plain};
+use super::fields::wording::{is_nothing, is_placeholder, plain, says_unchanged};
 use super::fields::{self, Field};
 use super::scope::Scope;
 use super::{Refusal, Rule, Ruling, listing};
 use crate::sys::text::{self, one_line};
-use key::Key;
+use key::{Key, LINE_LIMIT};
 
 /// The most bytes in Allowed Files, Verify Command or Allowed Commands.
 const FIELD_LIMIT: usize = 64 << 10;
-
-/// The most characters kept of TASK and REPLAN.
-const LINE_LIMIT: usize = 500;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Packet {
@@ -361,13 +358,4 @@ fn missing<T>(field: &str, example: &str) -> Ruling<T> {
 
 fn is_result(field: &Field<Key>) -> bool {
     field.items().iter().any(|item| Mention::read(item.text).is_result())
-}
-
-/// Whether a follow-up's value refers to the packet before it, as `same as before` does.
-fn says_unchanged(value: &str) -> bool {
-    let first = value.split([' ', ',']).next().unwrap_or_default();
-    ["same", "unchanged"].contains(&plain(first).as_str())
-        || ["as before", "as above", "the same", "no change"]
-            .iter()
-            .any(|start| value.to_lowercase().starts_with(start))
 }

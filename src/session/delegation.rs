@@ -49,6 +49,7 @@ pub fn open(guard: &Guard, manager: &Manager, delegation: &Delegation) -> Guarde
     }
     let assignment = Assignment {
         replaces_thread: origin.thread.is_none(),
+        own: guard.own_agents.get(&origin.role).cloned(),
         escalation: round.is_escalated().then(|| guard.engine.settings.escalation.clone()),
         message: matches!(delegation.message, Message::Plain(message) if message != text).then_some(text),
         role: origin.role,

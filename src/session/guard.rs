@@ -1,13 +1,17 @@
 //! What holds for every event of a session.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::round::{Action, Call, Engine};
+use crate::rules::settings::Agent;
 use crate::rules::{Decision, commands};
 
 pub struct Guard {
     pub engine: Engine,
     pub harness: &'static str,
+    /// The roles to which the person has given another model or effort than their files have.
+    pub own_agents: BTreeMap<String, Agent>,
     pub capabilities: Capabilities,
     pub supervision: Supervision,
     /// Prompts come from `mwa loop`, and so from no person.

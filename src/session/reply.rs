@@ -1,6 +1,6 @@
 //! What the guard answers, in no harness's dialect.
 
-use crate::rules::settings::Escalation;
+use crate::rules::settings::{Agent, Escalation};
 use crate::rules::{Decision, Refusal, Rule};
 
 #[derive(Debug, Default)]
@@ -25,6 +25,8 @@ pub struct Assignment {
     pub role: String,
     /// The thread that the manager named does not exist, so the call must start one.
     pub replaces_thread: bool,
+    /// The role as it is to run, if the person has given it a model or effort of their own.
+    pub own: Option<Agent>,
     pub escalation: Option<Escalation>,
     /// What the worker gets in place of the manager's message.
     pub message: Option<String>,

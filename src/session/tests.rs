@@ -45,6 +45,7 @@ impl Session {
             guard: Guard {
                 engine,
                 harness: "none",
+                own_agents: Default::default(),
                 capabilities: Capabilities::default(),
                 supervision,
                 in_loop: false,

@@ -32,6 +32,7 @@ pub fn handle(guard: &Guard, role: &str, event: &Event) -> Guarded<Reply> {
             let assignment = worker.round.as_ref().map(|round| Assignment {
                 role: role.to_owned(),
                 replaces_thread: false,
+                own: guard.own_agents.get(role).cloned(),
                 escalation: round.is_escalated().then(|| guard.engine.settings.escalation.clone()),
                 message: None,
             });

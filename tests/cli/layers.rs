@@ -19,7 +19,10 @@ fn modules(folder: &Path, parent: &[String]) -> Vec<(Module, String)> {
         } else if path.extension().unwrap() == "rs" && !path.ends_with("tests.rs") {
             let text = fs::read_to_string(&path).unwrap();
             let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
-            found.push((module, lines.filter(|line| !line.trim().starts_with("//")).collect::<Vec<_>>().join(" ")));
+            found.push((
+                module,
+                lines.filter(|line| !line.trim().starts_with("//")).collect::<Vec<_>>().join(" "),
+            ));
         }
     }
     found
@@ -74,9 +77,12 @@ fn imports() -> BTreeSet<(Module, Module)> {
 #[test]
 fn imports_point_down_the_map() {
     let guide = fs::read_to_string(Path::new(ROOT).join("CONTRIBUTING.md")).unwrap();
-    let map: Vec<_> = guide.lines().filter_map(|row| Some(row.strip_prefix("| `")?.split_once("/` |")?.0)).collect();
+    let map: Vec<_> =
+        guide.lines().filter_map(|row| Some(row.strip_prefix("| `")?.split_once("/` |")?.0)).collect();
     let rank = |module: &Module| {
-        map.iter().position(|folder| *folder == module[0]).unwrap_or_else(|| panic!("{module:?} is not on the map"))
+        map.iter()
+            .position(|folder| *folder == module[0])
+            .unwrap_or_else(|| panic!("{module:?} is not on the map"))
     };
     let in_folders = imports().into_iter().filter(|(from, _)| from[0] != "fuzzing");
     assert_eq!(in_folders.filter(|(from, to)| rank(from) > rank(to)).collect::<Vec<_>>(), []);
@@ -86,6 +92,7 @@ fn imports_point_down_the_map() {
 fn no_two_files_import_each_other() {
     let all = imports();
     let is_mutual = |(from, to): &&(Module, Module)| from < to && all.contains(&(to.clone(), from.clone()));
-    let pairs = all.iter().filter(is_mutual).map(|(from, to)| format!("{} <-> {}", from.join("/"), to.join("/")));
+    let pairs =
+        all.iter().filter(is_mutual).map(|(from, to)| format!("{} <-> {}", from.join("/"), to.join("/")));
     assert_eq!(pairs.collect::<Vec<_>>(), [""; 0]);
 }

@@ -20,6 +20,7 @@ mod generated;
 mod hook;
 mod install;
 mod ladder;
+mod layers;
 mod ledger;
 mod looping;
 mod merges;

@@ -57,7 +57,7 @@ fn a_sound_install_is_reported_and_left_alone(lab: Lab) {
 
     let outcome = lab.mwa(&["doctor"]).exits(0).stdout_has(": ok").stdout_has("Enforced by the guard");
 
-    assert!(lab.name == "opencode" || outcome.stdout.contains("writes by MCP tools"), "{outcome}");
+    assert!(outcome.stdout.contains("writes by MCP tools"), "{outcome}");
     assert!(outcome.stdout.starts_with(lab.name) && !outcome.stdout.contains("warning"), "{outcome}");
     assert_eq!(snapshot(&lab.project), project);
     // A harness adds files of its own whenever it starts.

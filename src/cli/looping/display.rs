@@ -15,9 +15,9 @@ use crate::cli::output::{self, BAD, CAUTION, GOOD};
 use crate::features::Verified;
 use crate::features::list::List;
 use crate::harness::provider_fault::ProviderFault;
-use crate::install::shown;
 use crate::rules::ladder::RUNGS;
 use crate::store::Project;
+use crate::sys::paths::shown;
 use crate::sys::text::one_line;
 
 const TEMPLATE: &str = "{spinner} {bar:12} {pos}/{len} pass · {wide_msg} {elapsed}";

@@ -6,11 +6,10 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::{Map, Value, json};
 
 use super::escalation::stand_in;
-use crate::harness::doctor::reinstall;
 use crate::harness::launch::Launch;
-use crate::install::shown;
 use crate::rules::settings::Settings;
 use crate::source::yaml;
+use crate::sys::paths::shown;
 use crate::sys::text;
 
 /// With these, files would change or agents would start where no hook of the guard can follow.
@@ -26,12 +25,12 @@ pub struct Agents {
 impl Agents {
     /// The user's own `--agents`, this manager, and those of its workers that have a person's own model.
     pub fn of(launch: &Launch, settings: &Settings, role: &str) -> Result<Self> {
-        let record = &launch.installed.record;
+        let (installed, is_guarded) = (&launch.installed.recorded().agents, launch.installed.is_guarded());
         let (mut definitions, mut appended) = (users(launch)?, None);
         let define = |name: &str| -> Result<Value> {
-            let path = launch.installed.folder.join(format!("agents/{name}.md"));
-            let mut definition = read(&path).with_context(|| reinstall(&launch.installed))?;
-            let (own, recorded) = (&settings.agents[name], &record.settings.agents[name]);
+            let path = launch.installed.folder().join(format!("agents/{name}.md"));
+            let mut definition = read(&path).with_context(|| launch.installed.reinstall())?;
+            let (own, recorded) = (&settings.agents[name], &installed[name]);
             for (key, own, recorded) in
                 [("model", &own.model, &recorded.model), ("effort", &own.effort, &recorded.effort)]
             {
@@ -41,14 +40,13 @@ impl Agents {
             }
             Ok(definition)
         };
-        let is_changed = |name: &str| settings.agents.get(name) != record.settings.agents.get(name);
+        let is_changed = |name: &str| settings.agents.get(name) != installed.get(name);
 
         // Any prompt in a definition replaces Claude Code's own, as the user's --system-prompt replaces both.
-        if record.guarded || is_changed(role) || launch.args.has(&["--system-prompt", "--system-prompt-file"])
-        {
+        if is_guarded || is_changed(role) || launch.args.has(&["--system-prompt", "--system-prompt-file"]) {
             let mut manager = define(role)?;
             appended = std::mem::replace(&mut manager["prompt"], "".into()).as_str().map(String::from);
-            if record.guarded {
+            if is_guarded {
                 let subagents: &[&str] = if launch.is_mixed() { &["Agent", "SendMessage"] } else { &[] };
                 (manager["tools"], manager["disallowedTools"]) =
                     (json!(["*"]), json!([&UNGUARDED_TOOLS, subagents].concat()));
@@ -60,8 +58,8 @@ impl Agents {
                 definitions.insert(worker.clone(), define(worker)?);
             }
             let stronger = &settings.escalation;
-            if let Some(name) = stand_in(worker, stronger).filter(|_| record.guarded)
-                && (is_changed(worker) || *stronger != record.settings.escalation)
+            if let Some(name) = stand_in(worker, stronger).filter(|_| is_guarded)
+                && (is_changed(worker) || *stronger != launch.installed.recorded().escalation)
             {
                 let mut definition = define(worker)?;
                 for (key, value) in [("model", &stronger.model), ("effort", &stronger.effort)] {

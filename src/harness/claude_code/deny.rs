@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use globset::GlobBuilder;
 use serde_json::{Value, json};
 
-use crate::harness::launch::Passed;
+use crate::harness::passed::Passed;
 use crate::rules::deny::{DenyRules, fits};
 use crate::shell::args::among;
 use crate::sys::text;

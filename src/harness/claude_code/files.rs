@@ -5,11 +5,11 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::escalation;
-use crate::harness::doctor::MCP_WRITES;
+use crate::harness::notes::{MCP_WRITES, Notes};
 use crate::harness::setup::{Level, Setup};
-use crate::harness::{Notes, mixed, payload};
-use crate::install::{Artifact, Layout};
+use crate::harness::{mixed, payload};
 use crate::rules::settings::{Agent, Escalation, Kind};
+use crate::source::{Artifact, Layout};
 use crate::sys::text::shell_quote;
 
 pub static LAYOUT: Layout =
@@ -55,7 +55,7 @@ pub fn render(setup: &Setup) -> Result<Vec<Artifact>> {
             model: agent.model.as_deref(),
             effort: agent.effort.as_deref(),
             tools: tools(setup, role, agent)?,
-            hooks: setup.guarded.then(|| hooks(&setup.binary, setup.harness.name(), events)),
+            hooks: setup.guarded.then(|| hooks(&setup.binary, setup.harness, events)),
             servers: setup.is_mixed().then(|| servers(setup)),
         };
         files.push(setup.agent_file(role, role, &front_matter)?);
@@ -79,7 +79,7 @@ fn servers(setup: &Setup) -> Value {
         "type": "stdio",
         "command": setup.binary,
         "args": ["mcp"],
-        "env": { mixed::MANAGER: setup.harness.name() },
+        "env": { mixed::MANAGER: setup.harness },
         "timeout": mixed::CALL_LIMIT * 1000,
         "alwaysLoad": true,
     });

@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::config::user_folder;
 use super::deny::Permissions;
-use super::{ClaudeCode, escalation};
+use super::escalation;
+use crate::harness::folders::home;
 use crate::harness::hook::{Hooks, field, is_unattended};
-use crate::harness::install::Installed;
+use crate::harness::mixed;
 use crate::harness::payload::{self, Payload};
 use crate::harness::usage::HEADLESS_WORKER;
-use crate::harness::{Harness, home, mixed};
 use crate::round::Action;
 use crate::rules::Decision;
 use crate::rules::deny::DenyRules;
@@ -43,7 +44,7 @@ impl Hooks for Dialect {
     fn deny_rules(&self, payload: &Value, project: &Project) -> Box<dyn DenyRules> {
         let home = home().unwrap_or_default();
         Box::new(Permissions {
-            user_folder: ClaudeCode.user_folder(&home).unwrap_or_default(),
+            user_folder: user_folder(&home),
             home,
             folders: [self.folder(payload), project.root().to_owned()],
             cwd: Payload(payload).cwd(),
@@ -221,9 +222,8 @@ fn input_for(payload: Payload, worker: &Assignment) -> Option<Value> {
     let asked = &payload.0["tool_input"];
     let mut input = asked.as_object().filter(|_| worker.replaces_thread)?.clone();
     input.retain(|key, _| !OVERRIDES.contains(&key.as_str()));
-    let installed = Installed::find(&ClaudeCode, &Project::around(&Dialect.folder(payload.0))).ok().flatten();
-    if let Some(own) = installed.and_then(|it| it.local_overrides().ok()?.agents.remove(&worker.role)) {
-        escalation::apply_own(&mut input, &own);
+    if let Some(own) = &worker.own {
+        escalation::apply_own(&mut input, own);
     }
     if let Some(stronger) = &worker.escalation {
         escalation::apply(&mut input, &worker.role, stronger);

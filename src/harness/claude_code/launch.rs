@@ -4,14 +4,16 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
+use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 
 use super::agents::Agents;
-use super::{ClaudeCode, deny, probe};
-use crate::harness::doctor::{Finding, Versions};
-use crate::harness::launch::{Launch, Program, Start};
-use crate::install::section;
+use super::{ClaudeCode, deny, probe, provider_fault};
+use crate::harness::finding::Finding;
+use crate::harness::launch::{self, Launch, Program, Start, Versions};
+use crate::harness::provider_fault::ProviderFault;
 use crate::rules::settings::role_of;
+use crate::source::section;
 use crate::store::Project;
 use crate::sys::text;
 
@@ -100,6 +102,10 @@ impl Program for ClaudeCode {
         probe::examine(launch)
     }
 
+    fn provider_fault(&self, lines: &[&str], now: &ZonedDateTime) -> Option<ProviderFault> {
+        provider_fault::read(lines, now)
+    }
+
     fn misses_section(&self, project: &Project, _end: usize) -> Option<Finding> {
         let read = |name: &'static str| Some((name, text::read(&project.root().join(name)).ok()?));
         let files: Vec<_> = ["CLAUDE.md", "CLAUDE.local.md"].into_iter().filter_map(read).collect();
@@ -114,7 +120,8 @@ impl Program for ClaudeCode {
 
 /// Claude Code can leave out only a whole file, and takes only one `--settings`.
 fn without_section(launch: &Launch) -> Option<Value> {
-    let (path, bytes, section) = launch.section().filter(|_| !launch.args.has(&["--settings"]))?;
+    let (path, bytes, section) =
+        launch::section(&launch.project).filter(|_| !launch.args.has(&["--settings"]))?;
     let is_alone =
         [&bytes[..section.start], &bytes[section.end..]].iter().all(|rest| rest.trim_ascii().is_empty());
     is_alone.then(|| json!({ "claudeMdExcludes": [path] }))

@@ -6,7 +6,8 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::{ClaudeCode, deny, files};
-use crate::harness::doctor::{Finding, Probe};
+use crate::harness::checks::Probe;
+use crate::harness::finding::Finding;
 use crate::harness::hook::field;
 use crate::harness::launch::Launch;
 use crate::harness::mixed::{self, Job, Mixed, News};
@@ -56,7 +57,7 @@ impl Mixed for ClaudeCode {
         let mut definition = Value::from(job.front_matter.clone());
         definition["tools"] = json!(deny::split(field(&definition, "/tools")));
         definition["prompt"] = job.prompt.as_str().into();
-        definition["hooks"] = files::hooks(&job.binary, launch.harness.name(), EVENTS).into();
+        definition["hooks"] = files::hooks(&job.binary, launch.harness, EVENTS).into();
         command.env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
         command.args(["--print", "--verbose", "--output-format=stream-json", "--permission-mode=dontAsk"]);
         command.args(["--agents", &json!({ HEADLESS_WORKER: definition }).to_string()]);
@@ -84,7 +85,7 @@ impl Mixed for ClaudeCode {
     }
 
     fn examine(&self, launch: &Launch, job: &Job) -> Result<Vec<Finding>> {
-        let mut command = job.command(launch, 0)?;
+        let mut command = self.command(launch, job, 0)?;
         command.args(["--input-format=stream-json", "--no-session-persistence"]);
         command.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
         let request =

@@ -1,6 +1,7 @@
 //! Claude Code: agent files, with hooks in their front matter.
 
 mod agents;
+mod config;
 mod deny;
 mod escalation;
 mod files;
@@ -8,18 +9,19 @@ mod hook;
 mod launch;
 mod mixed;
 mod probe;
-pub(super) mod provider_fault;
+mod provider_fault;
 mod usage;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::adapter::Harness;
 use super::launch::Program;
+use super::notes::Notes;
 use super::setup::Setup;
-use super::{Harness, Notes, folder_from};
-use crate::install::{Artifact, Layout};
 use crate::source::config::Choices;
+use crate::source::{Artifact, Layout};
 
 pub struct ClaudeCode;
 
@@ -29,7 +31,7 @@ impl Harness for ClaudeCode {
     }
 
     fn user_folder(&self, home: &Path) -> Option<PathBuf> {
-        Some(folder_from("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")))
+        Some(config::user_folder(home))
     }
 
     fn project_folder(&self) -> Result<&'static str> {
@@ -93,7 +95,7 @@ impl Harness for ClaudeCode {
 
     /// Not the whole folder, which also holds plans and memory.
     fn user_settings(&self, home: &Path) -> Vec<PathBuf> {
-        let folder = self.user_folder(home).unwrap_or_default();
+        let folder = config::user_folder(home);
         let names =
             ["settings.json", "settings.local.json", ".claude.json", "agents", "hooks", "plugins", "mwa"];
         names.iter().map(|name| folder.join(name)).chain([home.join(".claude.json")]).collect()

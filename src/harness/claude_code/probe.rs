@@ -9,15 +9,16 @@ use walkdir::WalkDir;
 use super::agents::Agents;
 use super::deny;
 use super::escalation::ALIASES;
-use crate::harness::doctor::{self, Finding, Probe, reinstall};
+use crate::harness::checks::{self, Probe};
+use crate::harness::finding::Finding;
 use crate::harness::hook::field;
 use crate::harness::launch::Launch;
 use crate::harness::mixed;
 use crate::harness::setup::Level;
-use crate::install::shown;
 use crate::rules::deny::fits;
 use crate::rules::settings::{Kind, Settings};
 use crate::source::yaml;
+use crate::sys::paths::shown;
 use crate::sys::text;
 use crate::sys::worktree::resolve;
 
@@ -62,14 +63,14 @@ pub fn examine(launch: &Launch) -> Result<Vec<Finding>> {
     let Some(loaded) = answered else {
         return Ok(findings);
     };
-    if findings.is_empty() && launch.installed.record.guarded {
+    if findings.is_empty() && launch.installed.is_guarded() {
         findings.extend(unguarded_under_run(launch, launch.role(None)?)?);
     }
     let workers = launch.agents(Kind::Worker);
     findings.extend(
         workers.filter_map(|(name, _)| loaded.missing(launch, name).or_else(|| shadowed(launch, name))),
     );
-    if launch.installed.record.guarded && loaded.session["hook_on_failure_supported"] != true {
+    if launch.installed.is_guarded() && loaded.session["hook_on_failure_supported"] != true {
         let problem = "this Claude Code may let a call through when a hook cannot run";
         findings.push(Finding::warning(problem, "run `claude update`"));
     }
@@ -112,7 +113,7 @@ impl Loaded {
 
     /// Why the manager does not start, or starts without its hooks.
     fn unguarded(&self, launch: &Launch, role: &str) -> Option<Finding> {
-        if self.has_agent(role) && (self.probe.reached_mwa || !launch.installed.record.guarded) {
+        if self.has_agent(role) && (self.probe.reached_mwa || !launch.installed.is_guarded()) {
             return None;
         }
         let switch = ["disableAllHooks", "allowManagedHooksOnly"]
@@ -126,19 +127,19 @@ impl Loaded {
             self.probe.failure(launch)
         } else if let Some(cause) = self.missing(launch, role).or_else(|| shadowed(launch, role)) {
             cause
-        } else if launch.installed.level == Level::Project {
+        } else if launch.installed.level() == Level::Project {
             Finding::fault(
                 "the project's hooks did not load, as happens in a folder that Claude Code does not trust",
                 "start `claude` here once, and accept the trust dialog",
             )
         } else {
-            Finding::fault(format!("the hooks of `{role}` did not load"), reinstall(&launch.installed))
+            Finding::fault(format!("the hooks of `{role}` did not load"), launch.installed.reinstall())
         })
     }
 
     fn missing(&self, launch: &Launch, name: &str) -> Option<Finding> {
         let problem = format!("Claude Code did not load the agent `{name}`");
-        (!self.has_agent(name)).then(|| Finding::fault(problem, reinstall(&launch.installed)))
+        (!self.has_agent(name)).then(|| Finding::fault(problem, launch.installed.reinstall()))
     }
 
     fn has_agent(&self, name: &str) -> bool {
@@ -181,7 +182,7 @@ impl Loaded {
         let listed = self.models().flat_map(|model| [field(model, "/value"), field(model, "/resolvedModel")]);
         let known: Vec<_> = listed.chain(ALIASES).chain(["inherit"]).collect();
         let unknown = |model| {
-            let finding = doctor::unknown_model(launch, model, &known, "/model, inside Claude Code")?;
+            let finding = checks::unknown_model(launch, model, &known, "/model, inside Claude Code")?;
             // Any id goes to the provider as it is, so only a misspelt alias is certain to fail.
             Some(if text::nearest(model, ALIASES).is_some() && !model.contains('[') {
                 finding
@@ -189,7 +190,7 @@ impl Loaded {
                 finding.softened()
             })
         };
-        let mut findings: Vec<_> = doctor::models_of(&loaded).filter_map(unknown).collect();
+        let mut findings: Vec<_> = checks::models_of(&loaded).filter_map(unknown).collect();
 
         if self.variable(FORCE).is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true")) {
             let forced = self.variable("CLAUDE_CODE_SUBAGENT_MODEL").unwrap_or("the manager's model".into());
@@ -212,7 +213,7 @@ impl Loaded {
             }
             *model = self.resolved(model);
         }
-        findings.extend(doctor::same_price(launch, &loaded));
+        findings.extend(checks::same_price(launch, &loaded));
         findings
     }
 
@@ -262,10 +263,10 @@ fn source_name(source: &Value) -> &'static str {
 
 /// Claude Code does not say which file an agent came from, so this looks where another could beat mwa's.
 fn shadowed(launch: &Launch, name: &str) -> Option<Finding> {
-    let ours = launch.installed.folder.join(format!("agents/{name}.md"));
+    let ours = launch.installed.folder().join(format!("agents/{name}.md"));
     let folders = launch.folders().into_iter().map(|folder| folder.join(".claude"));
     let files = folders
-        .chain([launch.installed.folder.clone()])
+        .chain([launch.installed.folder().to_owned()])
         .flat_map(|folder| markdown_in(&folder.join("agents")));
     let mut others = files.filter(|file| resolve(file) != resolve(&ours));
     let other = others.find(|file| agent_name(file).as_deref() == Some(name))?;

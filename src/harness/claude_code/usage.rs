@@ -8,13 +8,14 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::config::user_folder;
 use super::escalation::ALIASES;
 use super::{ClaudeCode, provider_fault};
+use crate::harness::folders::home;
 use crate::harness::hook::field;
-use crate::harness::setup::role_of;
 use crate::harness::usage::rows::{self, Rows, Seen};
 use crate::harness::usage::{Bill, Meter, Query, Response, Sink, Tokens};
-use crate::harness::{Harness, home};
+use crate::rules::settings::role_of;
 
 /// Each content block repeats its message's usage, and only the last has the final count. They come
 /// together, so few messages need to be held open.
@@ -90,7 +91,7 @@ struct Open {
 
 impl Meter for ClaudeCode {
     fn read(&self, query: &Query, sink: &mut dyn Sink) -> Result<()> {
-        let Some(folder) = self.user_folder(&home()?) else { return Ok(()) };
+        let folder = user_folder(&home()?);
         let mut sessions = Vec::new();
         for main in rows::files(&folder.join("projects"), 2)? {
             let subagents = rows::files(&main.with_extension("").join("subagents"), usize::MAX)?;
@@ -145,7 +146,7 @@ fn plain(model: &str) -> String {
 /// The model that the user has put behind an alias.
 fn remapped(alias: &str) -> Option<String> {
     let variable = format!("ANTHROPIC_DEFAULT_{}_MODEL", alias.to_uppercase());
-    let settings = json_file(&ClaudeCode.user_folder(&home().ok()?)?.join("settings.json"));
+    let settings = json_file(&user_folder(&home().ok()?).join("settings.json"));
     let model = settings["env"][&variable].as_str().map(String::from);
     model.or_else(|| std::env::var(variable).ok()).filter(|model| !model.is_empty())
 }

@@ -4,26 +4,20 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Codex, trust};
-use crate::harness::doctor::MCP_WRITES;
+use super::config::{NAME, PROFILE, PROFILE_FILE, SAVED_TABLES};
+use super::trust;
+use crate::harness::notes::{MCP_WRITES, Notes};
 use crate::harness::setup::{Setup, budget};
-use crate::harness::{Harness, Notes, mixed, payload};
-use crate::install::{Artifact, Layout};
+use crate::harness::{mixed, payload};
 use crate::rules::settings::{Agent, Kind, Settings, escalated};
+use crate::source::{Artifact, Layout};
 use crate::sys::text::shell_quote;
-
-/// As `codex -p` names it.
-pub const PROFILE: &str = "mwa";
-/// The user's own settings, and a project's.
-pub const CONFIG: &str = "config.toml";
-pub const PROFILE_FILE: &str = "mwa.config.toml";
 
 pub static LAYOUT: Layout = Layout {
     files: &[PROFILE_FILE, "mwa/*.toml", mixed::ROLE_FILES],
     section: None,
     state: "mwa",
-    // Codex saves these into the profile in use, from its first start on.
-    harness_tables: &["hooks.state", "projects", "tui", "notice"],
+    harness_tables: SAVED_TABLES,
 };
 
 pub const TEMPLATES: &[(&str, &str)] = &[
@@ -188,7 +182,7 @@ fn servers(setup: &Setup) -> Value {
         // Inside `exec`, a long call would be left running when the manager's turn ends.
         "omit_tools_from": ["code_mode", "deferred"],
         "env_vars": SERVER_VARIABLES,
-        "env": { mixed::MANAGER: Codex.name() },
+        "env": { mixed::MANAGER: NAME },
     });
     json!({ "mwa": server })
 }
@@ -198,11 +192,11 @@ pub fn hooks(handlers: &[(&str, Value)]) -> Map<String, Value> {
 }
 
 pub fn handler(binary: &str, event: &str) -> Value {
-    let command = format!("{} hook {}", shell_quote(binary), Codex.name());
+    let command = format!("{} hook {}", shell_quote(binary), NAME);
     let mut handler = json!({ "type": "command", "command": command, "timeout": TIMEOUT });
     // On other events, failing closed would reject every prompt, or restart a worker without end.
     if event == "PreToolUse" {
-        handler["command"] = payload::command_or_refusal(binary, Codex.name()).into();
+        handler["command"] = payload::command_or_refusal(binary, NAME).into();
         handler["onFailure"] = "block".into();
     }
     // By default Codex cuts a long packet short.

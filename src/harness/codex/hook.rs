@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::config::user_folder;
 use super::deny::Rules;
-use super::{Codex, transcript};
+use super::transcript;
+use crate::harness::folders::home;
 use crate::harness::hook::{Hooks, is_unattended};
+use crate::harness::mixed;
 use crate::harness::payload::{self, Payload};
-use crate::harness::{Harness, home, mixed};
 use crate::round::Action;
 use crate::rules::deny::DenyRules;
 use crate::rules::settings::{escalated, role_of};
@@ -53,8 +55,7 @@ impl Hooks for Dialect {
     fn deny_rules(&self, payload: &Value, project: &Project) -> Box<dyn DenyRules> {
         let here = resolve(&self.folder(payload));
         let in_project = here.ancestors().take_while(|folder| folder.starts_with(project.root()));
-        let own =
-            home().ok().and_then(|home| Codex.user_folder(&home)).into_iter().chain(["/etc/codex".into()]);
+        let own = home().ok().map(|home| user_folder(&home)).into_iter().chain(["/etc/codex".into()]);
         Box::new(Rules {
             folders: own.chain(in_project.map(|folder| folder.join(".codex"))).collect(),
             binding: if is_unattended() { &["forbidden", "prompt"] } else { &["forbidden"] },

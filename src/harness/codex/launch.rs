@@ -1,21 +1,23 @@
 //! How Codex is started.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use jiff::ZonedDateTime;
 use toml::{Table, Value};
 
-use super::files::{CONFIG, LAYOUT, PROFILE, PROFILE_FILE, RoleFile};
+use super::config::{CONFIG, PROFILE, PROFILE_FILE, doc_limit, is_setting, read_table};
+use super::files::RoleFile;
 use super::hook::ROLE;
-use super::{Codex, probe};
-use crate::harness::doctor::{Finding, Versions, reinstall};
-use crate::harness::install::Overrides;
-use crate::harness::launch::{Launch, Program, Start};
-use crate::install::shown;
+use super::{Codex, probe, provider_fault};
+use crate::harness::finding::Finding;
+use crate::harness::installation::Overrides;
+use crate::harness::launch::{Launch, Program, Start, Versions, section};
+use crate::harness::provider_fault::ProviderFault;
 use crate::rules::settings::role_of;
 use crate::store::Project;
-use crate::sys::{private, text};
+use crate::sys::private;
 
 const INSTRUCTIONS: &str = "developer_instructions";
 /// What a manager's own file has to say in place of the profile.
@@ -76,6 +78,10 @@ impl Program for Codex {
         probe::examine(launch)
     }
 
+    fn provider_fault(&self, lines: &[&str], now: &ZonedDateTime) -> Option<ProviderFault> {
+        provider_fault::read(lines, now)
+    }
+
     fn misses_section(&self, project: &Project, end: usize) -> Option<Finding> {
         probe::misses_section(project, end)
     }
@@ -84,8 +90,8 @@ impl Program for Codex {
 /// The profile's settings again, as flags: a trusted project's config beats a profile, but not these. The
 /// user's own flags come later, and so beat them in turn.
 fn overrides(launch: &Launch, role: &str) -> Result<Table> {
-    let folder = &launch.installed.folder;
-    let read = |path: &str| read_table(&folder.join(path)).with_context(|| reinstall(&launch.installed));
+    let folder = launch.installed.folder();
+    let read = |path: &str| read_table(&folder.join(path)).with_context(|| launch.installed.reinstall());
     let mut profile = read(PROFILE_FILE)?;
     if role != launch.role(None)? {
         let mut own = read(&RoleFile::path(role))?;
@@ -141,7 +147,7 @@ fn role_file(launch: &Launch, local: &Overrides, name: &str, installed: PathBuf)
     let mut file = read_table(&installed)?;
     own.iter().for_each(|own| choose(&mut file, &own.model, &own.effort));
     if is_stronger {
-        let stronger = local.escalation.as_ref().unwrap_or(&launch.installed.record.settings.escalation);
+        let stronger = local.escalation.as_ref().unwrap_or(&launch.installed.recorded().escalation);
         choose(&mut file, &stronger.model, &stronger.effort);
     }
     let _lock = launch.project.lock()?;
@@ -151,36 +157,12 @@ fn role_file(launch: &Launch, local: &Overrides, name: &str, installed: PathBuf)
 
 /// Where to cut the project's instructions, if mwa's section is the last of them. Codex can drop only their end.
 fn before_section(launch: &Launch) -> Option<i64> {
-    let (path, bytes, section) = launch.section()?;
+    let (path, bytes, section) = section(&launch.project)?;
     let files = launch
         .folders()
         .into_iter()
         .flat_map(|it| ["AGENTS.md", "AGENTS.override.md"].map(|name| it.join(name)));
     let is_last =
         bytes[section.end..].trim_ascii().is_empty() && files.filter(|file| file.exists()).eq([path]);
-    is_last.then(|| probe::doc_limit(&launch.project)?.min(section.start as u64).try_into().ok())?
-}
-
-/// Not what Codex saves itself, and not hooks, of which none replaces another.
-fn is_setting(key: &str) -> bool {
-    key != "hooks" && !LAYOUT.harness_tables.contains(&key)
-}
-
-/// Every setting by its dotted key.
-pub(super) fn settings(mut config: Table) -> Vec<(String, Value)> {
-    fn flatten(key: String, value: Value) -> Vec<(String, Value)> {
-        match value {
-            Value::Table(table) => table
-                .into_iter()
-                .flat_map(|(inner, value)| flatten(format!("{key}.{inner}"), value))
-                .collect(),
-            value => vec![(key, value)],
-        }
-    }
-    config.retain(|key, _| is_setting(key));
-    config.into_iter().flat_map(|(key, value)| flatten(key, value)).collect()
-}
-
-pub(super) fn read_table(path: &Path) -> Result<Table> {
-    text::read(path)?.parse().with_context(|| format!("{} is not valid TOML", shown(path)))
+    is_last.then(|| doc_limit(&launch.project)?.min(section.start as u64).try_into().ok())?
 }

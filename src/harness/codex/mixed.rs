@@ -6,7 +6,8 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::{Codex, files, probe, trust};
-use crate::harness::doctor::{self, Finding};
+use crate::harness::checks;
+use crate::harness::finding::Finding;
 use crate::harness::hook::field;
 use crate::harness::launch::Launch;
 use crate::harness::mixed::{self, Job, Mixed, News};
@@ -65,7 +66,7 @@ impl Mixed for Codex {
     }
 
     fn examine(&self, launch: &Launch, job: &Job) -> Result<Vec<Finding>> {
-        let mut command = job.command(launch, 0)?;
+        let mut command = self.command(launch, job, 0)?;
         command.arg("--ephemeral");
         let probe = probe::ask(command, "mwa is checking that its hooks load")?;
         if !probe.answer.stdout.contains("thread.started") {
@@ -80,9 +81,9 @@ impl Mixed for Codex {
         let models = catalog["models"].as_array().into_iter().flatten();
         let known: Vec<_> = models.map(|model| field(model, "/slug")).collect();
         // A local provider's models are in no catalogue.
-        let unknown = |model| doctor::unknown_model(launch, model, &known, "`codex debug models`");
+        let unknown = |model| checks::unknown_model(launch, model, &known, "`codex debug models`");
         findings
-            .extend(doctor::models_of(&mixed::workers(launch)?).filter_map(unknown).map(Finding::softened));
+            .extend(checks::models_of(&mixed::workers(launch)?).filter_map(unknown).map(Finding::softened));
         Ok(findings)
     }
 }

@@ -1,12 +1,13 @@
 //! Codex: an opt-in profile that holds the manager and the hooks, and a file for each role.
 
+mod config;
 mod deny;
 mod files;
 mod hook;
 mod launch;
 mod mixed;
 mod probe;
-pub(super) mod provider_fault;
+mod provider_fault;
 mod transcript;
 mod trust;
 mod usage;
@@ -15,20 +16,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use super::adapter::Harness;
 use super::launch::Program;
+use super::notes::Notes;
 use super::setup::Setup;
-use super::{Harness, Notes, folder_from};
-use crate::install::{Artifact, Layout};
+use crate::source::{Artifact, Layout};
 
 pub struct Codex;
 
 impl Harness for Codex {
     fn name(&self) -> &'static str {
-        "codex"
+        config::NAME
     }
 
     fn user_folder(&self, home: &Path) -> Option<PathBuf> {
-        Some(folder_from("CODEX_HOME").unwrap_or_else(|| home.join(".codex")))
+        Some(config::user_folder(home))
     }
 
     fn project_folder(&self) -> Result<&'static str> {

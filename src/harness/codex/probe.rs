@@ -6,16 +6,16 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::files::{CONFIG, EVENTS, PROFILE, PROFILE_FILE, RoleFile};
-use super::launch::{read_table, settings};
-use super::{Codex, trust};
-use crate::harness::doctor::{self, Finding, Probe, reinstall};
+use super::config::{CONFIG, PROFILE, PROFILE_FILE, doc_limit, read, read_table, settings};
+use super::files::{EVENTS, RoleFile};
+use super::trust;
+use crate::harness::checks::{self, Probe};
+use crate::harness::finding::Finding;
 use crate::harness::hook::field;
 use crate::harness::launch::Launch;
-use crate::harness::{Harness, home};
-use crate::install::shown;
 use crate::rules::settings::{Kind, escalated};
 use crate::store::Project;
+use crate::sys::paths::shown;
 use crate::sys::text;
 
 /// Hooks first fire in a turn. This provider's key is never set, so the turn ends before any request.
@@ -26,8 +26,6 @@ const NO_PROVIDER: [&str; 4] = [
     r#"model_providers.mwa-probe={name="none",env_key="MWA_NO_KEY",base_url="none:",request_max_retries=0,stream_max_retries=0}"#,
 ];
 const BYPASS: &str = "--dangerously-bypass-hook-trust";
-/// How much of a project's AGENTS.md Codex reads, unless `project_doc_max_bytes` is set.
-const DOC_LIMIT: u64 = 32_768;
 
 pub fn preflight(launch: &Launch) -> Result<Vec<Finding>> {
     let mut command = launch.bare_command()?;
@@ -62,11 +60,11 @@ pub fn examine(launch: &Launch) -> Result<Vec<Finding>> {
     }
 
     let mut loaded = launch.settings()?;
-    let config = read(&launch.installed.folder.join(CONFIG));
+    let config = read(&launch.installed.folder().join(CONFIG));
     for agent in loaded.agents.values_mut().filter(|agent| agent.kind == Kind::Manager) {
         agent.model = agent.model.take().or(config["model"].as_str().map(String::from));
     }
-    findings.extend(doctor::same_price(launch, &loaded));
+    findings.extend(checks::same_price(launch, &loaded));
 
     let mut command = launch.bare_command()?;
     command.args(["debug", "models"]);
@@ -75,12 +73,12 @@ pub fn examine(launch: &Launch) -> Result<Vec<Finding>> {
         return Ok([findings, vec![probe.failure(launch)]].concat());
     };
     // Models newer than this Codex are known only from what it fetched when it was last online.
-    let fetched = text::read(&launch.installed.folder.join("models_cache.json")).unwrap_or_default();
+    let fetched = text::read(&launch.installed.folder().join("models_cache.json")).unwrap_or_default();
     let catalogs = [catalog, serde_json::from_str(&fetched).unwrap_or_default()];
     let models = catalogs.iter().filter_map(|catalog| catalog["models"].as_array()).flatten();
     let known: Vec<_> = models.map(|model| field(model, "/slug")).collect();
-    let unknown = |model| doctor::unknown_model(launch, model, &known, "`codex debug models`");
-    findings.extend(doctor::models_of(&loaded).filter_map(unknown));
+    let unknown = |model| checks::unknown_model(launch, model, &known, "`codex debug models`");
+    findings.extend(checks::models_of(&loaded).filter_map(unknown));
     Ok(findings)
 }
 
@@ -98,25 +96,13 @@ pub fn misses_section(project: &Project, end: usize) -> Option<Finding> {
     })
 }
 
-pub fn doc_limit(project: &Project) -> Option<u64> {
-    let configs = [project.root().join(".codex"), Codex.user_folder(&home().ok()?)?];
-    let limit =
-        configs.iter().find_map(|folder| read(&folder.join(CONFIG))["project_doc_max_bytes"].as_u64());
-    Some(limit.unwrap_or(DOC_LIMIT))
-}
-
 pub fn ask(mut command: Command, question: &str) -> Result<Probe> {
     command.args(NO_PROVIDER);
     Probe::run(command, question)
 }
 
-/// A TOML file, or null. Codex itself complains of a broken one.
-fn read(path: &Path) -> Value {
-    json!(read_table(path).ok())
-}
-
 fn legacy_profile(launch: &Launch) -> Option<Finding> {
-    let path = launch.installed.folder.join(CONFIG);
+    let path = launch.installed.folder().join(CONFIG);
     let config = read(&path);
     (config["profile"] == PROFILE || !config["profiles"][PROFILE].is_null()).then(|| {
         let problem =
@@ -136,7 +122,7 @@ fn hooks_off(launch: &Launch) -> Option<Finding> {
             "leave it out",
         ));
     }
-    let mut configs = project_configs(launch).into_iter().chain([launch.installed.folder.join(CONFIG)]);
+    let mut configs = project_configs(launch).into_iter().chain([launch.installed.folder().join(CONFIG)]);
     let path = configs.find(|path| read(path)["features"]["hooks"] == false)?;
     Some(Finding::fault(
         format!("hooks are off: {} sets `features.hooks = false`", shown(&path)),
@@ -150,7 +136,7 @@ fn no_delegation(launch: &Launch) -> Option<Finding> {
     let flags = flags.map(|flag| ("a --config flag".to_owned(), json!(flag.parse::<toml::Table>().ok())));
     let files = project_configs(launch)
         .into_iter()
-        .chain([PROFILE_FILE, CONFIG].map(|it| launch.installed.folder.join(it)));
+        .chain([PROFILE_FILE, CONFIG].map(|it| launch.installed.folder().join(it)));
     let mut places = flags.chain(files.map(|path| (shown(&path), read(&path))));
     let (place, is_on) =
         places.find_map(|(place, config)| Some((place, config["agents"]["enabled"].as_bool()?)))?;
@@ -159,7 +145,7 @@ fn no_delegation(launch: &Launch) -> Option<Finding> {
 }
 
 fn untrusted(launch: &Launch, hooks: &str) -> Finding {
-    let install = doctor::install_command(&launch.installed);
+    let install = launch.installed.repair_command();
     let fix = format!("run `{install} --trust-hooks`, or review them in `codex -p {PROFILE}`");
     Finding::fault(
         format!("Codex skips {hooks}, as it does any that is untrusted, edited or turned off"),
@@ -169,7 +155,7 @@ fn untrusted(launch: &Launch, hooks: &str) -> Finding {
 
 /// Trust is given hook by hook, and a probe fires only the first two. The others are compared with those.
 fn distrusted_hook(launch: &Launch) -> Option<Finding> {
-    let [profile, config] = [PROFILE_FILE, CONFIG].map(|file| read(&launch.installed.folder.join(file)));
+    let [profile, config] = [PROFILE_FILE, CONFIG].map(|file| read(&launch.installed.folder().join(file)));
     let states = |event: &str| -> Vec<(bool, bool)> {
         let expected =
             trust::state(&[(event, profile["hooks"][event][0]["hooks"][0].clone())]).unwrap_or_default();
@@ -191,8 +177,8 @@ fn distrusted_hook(launch: &Launch) -> Option<Finding> {
 
 /// The project's config files that Codex loads, the strongest first.
 fn project_configs(launch: &Launch) -> Vec<PathBuf> {
-    let own = launch.installed.folder.join(CONFIG);
-    let files = [read(&own), read(&launch.installed.folder.join(PROFILE_FILE))];
+    let own = launch.installed.folder().join(CONFIG);
+    let files = [read(&own), read(&launch.installed.folder().join(PROFILE_FILE))];
     let folders = launch.folders();
     let trusts = |folder: &PathBuf| {
         files.iter().any(|file| file["projects"][&*folder.to_string_lossy()]["trust_level"] == "trusted")
@@ -204,7 +190,7 @@ fn project_configs(launch: &Launch) -> Vec<PathBuf> {
 
 /// Another model only changes the price. Anything else takes a part of the contract away.
 fn beats_profile(launch: &Launch, path: &Path) -> Option<Finding> {
-    let profile = settings(read_table(&launch.installed.folder.join(PROFILE_FILE)).ok()?);
+    let profile = settings(read_table(&launch.installed.folder().join(PROFILE_FILE)).ok()?);
     let beats = |(key, value): &(String, _)| profile.iter().any(|(ours, held)| ours == key && held != value);
     let keys: Vec<_> =
         settings(read_table(path).ok()?).into_iter().filter(beats).map(|(key, _)| key).collect();
@@ -226,10 +212,10 @@ fn role_list(prompt: &Value) -> Option<&str> {
 
 /// Codex has a `worker` of its own, which silently takes the place of one that did not load.
 fn not_offered(launch: &Launch, name: &str, roles: &str) -> Option<Finding> {
-    let path = launch.installed.folder.join(RoleFile::path(name));
+    let path = launch.installed.folder().join(RoleFile::path(name));
     let Ok(file) = serde_json::from_value::<RoleFile>(read(&path)) else {
         let problem = format!("Codex cannot load {}, so `{name}` runs on the manager's model", shown(&path));
-        return Some(Finding::fault(problem, reinstall(&launch.installed)));
+        return Some(Finding::fault(problem, launch.installed.reinstall()));
     };
     (!roles.contains(&format!("\n{name}: {{\n{}", file.description.trim()))).then(|| {
         Finding::fault(

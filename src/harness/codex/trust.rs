@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::Codex;
-use super::files::PROFILE_FILE;
-use crate::harness::{Harness, home};
+use super::config::{PROFILE_FILE, user_folder};
+use crate::harness::folders::home;
 use crate::sys::text::sha256;
 use crate::sys::worktree::resolve;
 
@@ -18,7 +17,7 @@ pub fn tables(handlers: &[(&str, Value)]) -> Result<String> {
 
 /// What goes under `hooks.state`.
 pub fn state(handlers: &[(&str, Value)]) -> Result<Map<String, Value>> {
-    let folder = std::path::absolute(Codex.user_folder(&home()?).unwrap_or_default())?;
+    let folder = std::path::absolute(user_folder(&home()?))?;
     let mut state = Map::new();
     // Codex resolves the links in `CODEX_HOME`, but not those in its default.
     for folder in BTreeSet::from([resolve(&folder), folder]) {

@@ -8,13 +8,14 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::config::user_folder;
 use super::files::RoleFile;
 use super::{Codex, provider_fault};
+use crate::harness::folders::home;
 use crate::harness::hook::field;
-use crate::harness::setup::{DEFAULT_MANAGER, role_of};
 use crate::harness::usage::rows::{self, Rows};
 use crate::harness::usage::{Meter, Query, Response, Sink, Tokens};
-use crate::harness::{Harness, home};
+use crate::rules::settings::{DEFAULT_MANAGER, role_of};
 use crate::sys::text;
 
 #[derive(Deserialize)]
@@ -112,7 +113,7 @@ impl Usage {
 
 impl Meter for Codex {
     fn read(&self, query: &Query, sink: &mut dyn Sink) -> Result<()> {
-        let Some(folder) = self.user_folder(&home()?) else { return Ok(()) };
+        let folder = user_folder(&home()?);
         let mut files = rows::files(&folder.join("sessions"), 4)?;
         files.extend(rows::files(&folder.join("archived_sessions"), 4)?);
         let id = |file: &Path| {

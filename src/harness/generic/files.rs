@@ -5,11 +5,10 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use minijinja::context;
 
-use crate::harness::Notes;
+use crate::harness::notes::Notes;
 use crate::harness::setup::{SECTION_BUDGET, Setup};
-use crate::install::{Artifact, Layout, section, shown};
-use crate::source::Audience;
-use crate::store::Project;
+use crate::source::{Artifact, Audience, Layout, section};
+use crate::sys::paths::shown;
 use crate::sys::text::{self, shell_quote};
 
 const FILE: &str = "AGENTS.md";
@@ -48,11 +47,6 @@ pub fn check_hides_no_rules(root: &Path) -> Result<()> {
         shown(&theirs),
         shell_quote(&shown(&ours))
     )
-}
-
-/// The byte of the project's AGENTS.md at which the section ends, if it has one.
-pub fn section_end(project: &Project) -> Option<usize> {
-    Some(section::find(&std::fs::read(project.root().join(FILE)).ok()?).ok()??.outer.end)
 }
 
 pub fn notes() -> Notes {

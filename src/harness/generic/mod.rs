@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::adapter::Harness;
+use super::notes::Notes;
 use super::setup::Setup;
-use super::{Harness, Notes};
-use crate::install::{Artifact, Layout, Plan};
 use crate::source::config::Choices;
-
-pub use files::section_end;
+use crate::source::{Artifact, Layout};
 
 pub struct Generic;
 
@@ -48,8 +47,8 @@ impl Harness for Generic {
         files::render(setup)
     }
 
-    fn check_plan(&self, plan: &Plan) -> Result<()> {
-        files::check_hides_no_rules(&plan.destination.folder)
+    fn check_folder(&self, folder: &Path) -> Result<()> {
+        files::check_hides_no_rules(folder)
     }
 
     fn notes(&self, _setup: &Setup) -> Notes {

@@ -4,10 +4,11 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use crate::harness::mixed;
+use crate::harness::notes::{MCP_WRITES, Notes};
 use crate::harness::setup::Setup;
-use crate::harness::{Notes, mixed};
-use crate::install::{Artifact, Layout};
 use crate::rules::settings::{Agent, Kind};
+use crate::source::{Artifact, Layout};
 use crate::sys::text::one_line;
 
 const PLUGIN: &str = "plugins/mwa.js";
@@ -96,7 +97,7 @@ fn plugin(setup: &Setup) -> Result<Artifact> {
         setup.settings.agents.iter().map(|(name, agent)| (name.clone(), json!(agent.kind))).collect();
     let mut install = json!({ "binary": setup.binary, "level": setup.level, "agents": agents });
     if setup.is_mixed() {
-        let environment = json!({ mixed::MANAGER: setup.harness.name() });
+        let environment = json!({ mixed::MANAGER: setup.harness });
         let server = json!({ "type": "local", "command": [setup.binary, "mcp"], "environment": environment });
         (install["server"], install["timeout"]) = (server, json!(mixed::CALL_LIMIT * 1000));
     }
@@ -130,5 +131,7 @@ pub fn notes(setup: &Setup) -> Notes {
         );
     }
     let start = setup.start(|manager, _| format!("opencode --agent {manager}"));
-    Notes { warnings, disclosures, enforced: setup.enforced("a plugin"), start }
+    let mut enforced = setup.enforced("a plugin");
+    enforced.extend(setup.guarded.then(|| MCP_WRITES.into()));
+    Notes { warnings, disclosures, enforced, start }
 }

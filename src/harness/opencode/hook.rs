@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{OpenCode, deny, files, permissions};
+use super::{deny, files, permissions};
 use crate::harness::hook::{Hooks, field};
-use crate::harness::install::Installed;
 use crate::harness::usage::HEADLESS_WORKER;
 use crate::round::{Action, Call};
 use crate::rules::deny::DenyRules;
@@ -138,7 +137,7 @@ impl Hooks for Dialect {
             approve: reply.decision == Decision::Approve,
             remove,
             context: text,
-            model: worker.map(|worker| model_keys(worker, &self.folder(payload))).unwrap_or_default(),
+            model: worker.map(model_keys).unwrap_or_default(),
             send_back: reply.send_back,
             output,
         };
@@ -147,10 +146,8 @@ impl Hooks for Dialect {
 }
 
 /// Where the worker's model differs from its file's: by the escalation, or else by the person's own settings.
-fn model_keys(worker: &Assignment, folder: &Path) -> Map<String, Value> {
-    let installed = Installed::find(&OpenCode, &Project::around(folder)).ok().flatten();
-    let own = installed.and_then(|installed| installed.local_overrides().ok()?.agents.remove(&worker.role));
-    let (own_model, own_effort) = own.map(|own| (own.model, own.effort)).unwrap_or_default();
+fn model_keys(worker: &Assignment) -> Map<String, Value> {
+    let (own_model, own_effort) = worker.own.clone().map(|own| (own.model, own.effort)).unwrap_or_default();
     let stronger = worker.escalation.clone().unwrap_or_default();
     let (model, effort) = (stronger.model.or(own_model), stronger.effort.or(own_effort));
     let (provider, model) = model.as_deref().and_then(|model| model.split_once('/')).unzip();

@@ -3,11 +3,13 @@
 use std::process::Command;
 
 use anyhow::Result;
+use jiff::ZonedDateTime;
 
 use super::version::{Major, major};
-use super::{OpenCode, overrides, probe};
-use crate::harness::doctor::{Finding, Versions};
-use crate::harness::launch::{Launch, Program, Start};
+use super::{OpenCode, overrides, probe, provider_fault};
+use crate::harness::finding::Finding;
+use crate::harness::launch::{Launch, Program, Start, Versions};
+use crate::harness::provider_fault::ProviderFault;
 
 impl Program for OpenCode {
     fn file_name(&self) -> &'static str {
@@ -65,5 +67,17 @@ impl Program for OpenCode {
 
     fn examine(&self, launch: &Launch) -> Result<Vec<Finding>> {
         probe::examine(launch)
+    }
+
+    fn provider_fault(&self, lines: &[&str], now: &ZonedDateTime) -> Option<ProviderFault> {
+        provider_fault::read(lines, now)
+    }
+
+    fn fault_log_variables(&self) -> &'static [(&'static str, &'static str)] {
+        if major() == Major::One {
+            &[("OPENCODE_PRINT_LOGS", "1"), ("OPENCODE_LOG_LEVEL", "ERROR")]
+        } else {
+            &[]
+        }
     }
 }

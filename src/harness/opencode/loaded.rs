@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::overrides;
 use super::permissions::{self, Rule};
 use super::version::{Major, major};
-use crate::harness::doctor::Probe;
+use crate::harness::checks::Probe;
 use crate::harness::launch::Launch;
 
 /// OpenCode 2 gives its plugins five seconds to start, which a busy machine can miss.

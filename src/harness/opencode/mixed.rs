@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::version::{Major, major};
 use super::{OpenCode, files, loaded, overrides, probe};
-use crate::harness::doctor::Finding;
+use crate::harness::finding::Finding;
 use crate::harness::hook::field;
 use crate::harness::launch::Launch;
 use crate::harness::mixed::{self, Job, Mixed, News};

@@ -9,18 +9,20 @@ mod mixed;
 mod overrides;
 mod permissions;
 mod probe;
-pub(super) mod provider_fault;
+mod provider_fault;
 mod usage;
-pub(super) mod version;
+mod version;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::adapter::Harness;
+use super::folders::folder_from;
 use super::launch::Program;
+use super::notes::Notes;
 use super::setup::Setup;
-use super::{Harness, Notes, folder_from};
-use crate::install::{Artifact, Layout};
+use crate::source::{Artifact, Layout};
 
 pub struct OpenCode;
 

@@ -6,11 +6,12 @@ use serde_json::Value;
 use super::loaded::{self, Agent, Loaded};
 use super::permissions::{self, Rule};
 use super::version::{Major, major};
-use crate::harness::doctor::{self, Finding, reinstall};
+use crate::harness::checks;
+use crate::harness::finding::Finding;
 use crate::harness::launch::Launch;
-use crate::install::shown;
 use crate::rules::settings::{self, Kind, Settings};
 use crate::source::yaml;
+use crate::sys::paths::shown;
 use crate::sys::text;
 
 pub fn preflight(launch: &Launch, role: &str) -> Result<Vec<Finding>> {
@@ -41,7 +42,7 @@ pub fn examine(launch: &Launch) -> Result<Vec<Finding>> {
             }
         }
     }
-    findings.extend(doctor::same_price(launch, &settings));
+    findings.extend(checks::same_price(launch, &settings));
     findings.extend(unknown_models(launch, &settings)?);
     Ok(findings)
 }
@@ -57,7 +58,7 @@ fn load(launch: &Launch) -> Result<Result<Loaded, Finding>> {
 }
 
 fn no_plugin(launch: &Launch, loaded: &Loaded) -> Option<Finding> {
-    if loaded.reached_mwa || !launch.installed.record.guarded {
+    if loaded.reached_mwa || !launch.installed.is_guarded() {
         return None;
     }
     let switches = ["OPENCODE_PURE", "OPENCODE_DISABLE_PROJECT_CONFIG"];
@@ -65,7 +66,7 @@ fn no_plugin(launch: &Launch, loaded: &Loaded) -> Option<Finding> {
     let fix = match switch {
         _ if launch.args.has(&["--pure"]) => "leave out --pure".into(),
         Some(name) => format!("unset {name}"),
-        None => reinstall(&launch.installed),
+        None => launch.installed.reinstall(),
     };
     let name = if major() == Major::One { "OpenCode" } else { "OpenCode 2" };
     let problem =
@@ -83,7 +84,7 @@ fn find<'a>(launch: &Launch, loaded: &'a Loaded, name: &str) -> Result<&'a Agent
         }
         Some(found) if found.mode == mode => Ok(found),
         _ => {
-            let fix = format!("{}, and remove {}", reinstall(&launch.installed), other_places(name));
+            let fix = format!("{}, and remove {}", launch.installed.reinstall(), other_places(name));
             Err(Finding::fault(format!("OpenCode did not load `{name}` with `mode: {mode}`"), fix))
         }
     }
@@ -97,7 +98,7 @@ fn dropped_effort(launch: &Launch, name: &str, agent: &settings::Agent) -> Optio
 
 /// OpenCode merges every definition of a name into one agent. Additions are the user's right; losses are faults.
 fn merged(launch: &Launch, name: &str, wanted: &settings::Agent, found: &Agent) -> Option<Finding> {
-    let path = launch.installed.folder.join(format!("agents/{name}.md"));
+    let path = launch.installed.folder().join(format!("agents/{name}.md"));
     let file = text::read(&path).ok()?;
     let (front_matter, prompt) = file.strip_prefix("---\n")?.split_once("\n---\n")?;
     let ours = permissions::read(&yaml::parse::<Value>(front_matter).ok()?["permission"]);
@@ -154,8 +155,8 @@ pub fn unknown_models(launch: &Launch, loaded: &Settings) -> Result<Vec<Finding>
         return Ok(vec![Finding::warning(problem, "see what `opencode models` says")]);
     };
     let known: Vec<_> = models.keys().map(String::as_str).collect();
-    let unknown = |model| doctor::unknown_model(launch, model, &known, "`opencode models`");
-    let mut findings: Vec<_> = doctor::models_of(loaded).filter_map(unknown).collect();
+    let unknown = |model| checks::unknown_model(launch, model, &known, "`opencode models`");
+    let mut findings: Vec<_> = checks::models_of(loaded).filter_map(unknown).collect();
     findings.extend(loaded.agents.iter().filter_map(|(name, agent)| {
         let (model, effort) = (agent.model.as_deref()?, agent.effort.as_ref()?);
         let variants = models.get(model).filter(|variants| !variants.contains(effort))?;

@@ -12,9 +12,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{OpenCode, provider_fault};
+use crate::harness::folders::{folder_from, home};
 use crate::harness::hook::field;
 use crate::harness::usage::{Meter, Query, Response, Sink, Tokens};
-use crate::harness::{folder_from, home};
 use crate::source::config::Price;
 use crate::sys::program;
 

@@ -57,6 +57,15 @@ pub fn is_placeholder(text: &str) -> bool {
         || ["...", "…", "?", "???"].contains(&text)
 }
 
+/// Whether a follow-up's value refers to the packet before it, as `same as before` does.
+pub fn says_unchanged(value: &str) -> bool {
+    let first = value.split([' ', ',']).next().unwrap_or_default();
+    ["same", "unchanged"].contains(&plain(first).as_str())
+        || ["as before", "as above", "the same", "no change"]
+            .iter()
+            .any(|start| value.to_lowercase().starts_with(start))
+}
+
 pub fn starts_sentence(word: &str) -> bool {
     is_among(word.trim_end_matches([',', '.', ':', '!']), SENTENCE_STARTS)
 }

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::key::Key;
+use super::key::{Key, LINE_LIMIT};
 use crate::rules::bounds::Bounds;
 use crate::rules::commands::evidence::{hides_failure, strict};
 use crate::rules::commands::mwa::check_grant;
 use crate::rules::fields::command::{Mention, mask_quotes, starts_with_runner, without_prompt};
-use crate::rules::fields::wording::{is_nothing, is_placeholder};
+use crate::rules::fields::wording::{is_nothing, is_placeholder, says_unchanged};
 use crate::rules::fields::{Field, Form, Line};
 use crate::rules::{Rule, Ruling};
 use crate::shell::outcome::cannot_fail;
@@ -74,7 +74,7 @@ pub fn given(commands: &[String], bounds: &Bounds) -> Ruling<Verify> {
                 "Say why no command can check this work, as in `Verify Command: review (only the wording changes)`.",
             );
         }
-        return Ok(Verify { commands: Vec::new(), review: Some(one_line(why, super::LINE_LIMIT)) });
+        return Ok(Verify { commands: Vec::new(), review: Some(one_line(why, LINE_LIMIT)) });
     }
     let commands: Vec<String> = commands.iter().map(|command| command.trim().to_owned()).collect();
     check_written_out(&commands, "Verify Command", &fix())?;
@@ -163,7 +163,7 @@ pub fn allowed(fields: &[&Field<Key>], bounds: &Bounds) -> Ruling<Vec<String>> {
 
 pub fn is_all_prose(field: &Field<Key>) -> bool {
     (Listed::read(&field.items()).commands.is_empty() && after_review(&field.text()).is_none())
-        || super::says_unchanged(&field.text())
+        || says_unchanged(&field.text())
 }
 
 fn check_written_out(commands: &[String], label: &str, fix: &str) -> Ruling<()> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::blanks;
 use super::key::Key;
 use crate::rules::bounds::Bounds;
-use crate::rules::fields::wording::{is_placeholder, plain};
+use crate::rules::fields::wording::{is_placeholder, plain, says_unchanged};
 use crate::rules::fields::{Field, Line, paths};
 use crate::rules::scope::Scope;
 use crate::rules::{Rule, Ruling};
@@ -134,8 +134,7 @@ fn fix() -> String {
 /// What a value such as `same as before, plus b.ts` adds to the earlier scope, if it keeps that.
 fn addition(text: &str) -> Option<&str> {
     let adds = |word: &str| word == "+" || ["plus", "also", "add", "and"].contains(&plain(word).as_str());
-    if !super::says_unchanged(text)
-        && !text.split(' ').next().is_some_and(|word| !word.contains('.') && adds(word))
+    if !says_unchanged(text) && !text.split(' ').next().is_some_and(|word| !word.contains('.') && adds(word))
     {
         return None;
     }

@@ -1,6 +1,9 @@
-//! A packet's labels.
+//! A packet's labels, and how much of a value is kept.
 
 use crate::rules::fields;
+
+/// The most characters kept of a value that is shown on one line, as TASK and REPLAN are.
+pub const LINE_LIMIT: usize = 500;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Key {

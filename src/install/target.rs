@@ -6,14 +6,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::setup::{BINARY_BY_NAME, HiddenSetting, Level, Setup, command};
-use super::{ALL, Harness, Notes, home, mixed};
-use crate::install::{Artifact, Binary, Destination, Manifest, Plan, shown};
+use super::binary::Binary;
+use super::destination::Destination;
+use super::manifest::Manifest;
+use super::pair;
+use super::plan::Plan;
+use crate::harness::folders::home;
+use crate::harness::setup::{BINARY_BY_NAME, HiddenSetting, Level, Setup};
+use crate::harness::{ALL, Harness, Notes};
 use crate::rules::settings::Settings;
 use crate::source::config::Choices;
-use crate::source::{self, Source, formatters};
+use crate::source::{self, Artifact, Source, formatters};
 use crate::store::Project;
 use crate::store::stored::{self, Stored};
+use crate::sys::paths::shown;
 use crate::sys::text::shell_quote;
 use crate::sys::worktree::resolve;
 
@@ -103,10 +109,10 @@ impl Target {
     pub fn prepare(&self, source: &Source, flags: &Choices, last: Option<&Record>) -> Result<Prepared> {
         let remembered = last.map(|last| last.flags.clone()).unwrap_or_default();
         let flags = flags.or(&remembered);
-        let mut setup = Setup::new(self.harness, source, &flags, self.level, self.binary()?);
+        let mut setup = pair::setup(self.harness, source, &flags, self.level, self.binary()?);
         setup.command = self.command(source.folder.as_deref());
-        let artifacts = mixed::render(&setup)?;
-        let mut notes = mixed::notes(&setup);
+        let artifacts = pair::render(self.harness, &setup)?;
+        let mut notes = pair::notes(self.harness, &setup);
         notes.warnings.splice(0..0, over_budget(source, &self.destination.folder, &artifacts));
         let hidden = setup.hidden_by(&flags);
         notes
@@ -152,7 +158,7 @@ impl Target {
     pub fn command(&self, source: Option<&Path>) -> String {
         let source = source.filter(|folder| self.source_to_record(folder).is_some());
         let flag = source.map(|folder| format!(" --source {}", shell_quote(&shown(folder))));
-        command(self.harness, self.level) + &flag.unwrap_or_default()
+        pair::command(self.harness, self.level) + &flag.unwrap_or_default()
     }
 
     /// The source folder that `record` was made from; `None` for the built-in copy.
@@ -205,8 +211,8 @@ impl Target {
 
 /// Plans `harnesses/<harness>/` in the source folder: a project's install, but without flags or a record.
 pub fn prepare_build(harness: &'static dyn Harness, source: &Source, folder: &Path) -> Result<Prepared> {
-    let setup = Setup::new(harness, source, &Choices::default(), Level::Project, BINARY_BY_NAME.into());
-    let artifacts = mixed::render(&setup)?;
+    let setup = pair::setup(harness, source, &Choices::default(), Level::Project, BINARY_BY_NAME.into());
+    let artifacts = pair::render(harness, &setup)?;
     let destination = Destination {
         folder: folder.join("harnesses").join(harness.name()),
         anchor: folder.to_owned(),

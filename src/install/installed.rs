@@ -1,23 +1,27 @@
 //! The installs that were made, and the settings in force.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::setup::Level;
-pub use super::setup::command;
-pub use super::target::{Prepared, Record, Target, prepare_build};
-use super::{ALL, Harness, catalog};
-use crate::install::{Plan, shown};
-use crate::rules::settings::{Agent, Escalation, Settings};
+use super::plan::Plan;
+use super::target::{Prepared, Record, Target};
+use crate::harness::finding::Finding;
+use crate::harness::installation::Installation;
+use crate::harness::launch::{Launch, Program};
+use crate::harness::mixed::Workers;
+use crate::harness::setup::Level;
+use crate::harness::{self, ALL, Harness, catalog};
+use crate::rules::settings::Settings;
 use crate::source::config::Choices;
 use crate::source::local::{self, Local};
 use crate::source::{self, Source};
 use crate::store::Project;
+use crate::sys::paths::shown;
 use crate::sys::text::shell_quote;
 
 /// An install that was made.
+#[derive(Clone)]
 pub struct Installed {
     pub record: Record,
     /// The harness's folder that holds it.
@@ -26,35 +30,7 @@ pub struct Installed {
     target: Target,
 }
 
-/// Where one person's `mwa.local.toml` differs from the installed files.
-#[derive(Debug, Default)]
-pub struct Overrides {
-    /// The roles with another model or effort, as they are to run.
-    pub agents: BTreeMap<String, Agent>,
-    pub escalation: Option<Escalation>,
-}
-
 impl Installed {
-    /// The settings in force: the recorded ones, with the person's own models and efforts.
-    pub fn settings(&self) -> Result<Settings> {
-        let mut settings = self.record.settings.clone();
-        if let Some(folder) = self.local_folder()
-            && let Some(local) = Local::load(&folder, catalog)?
-        {
-            local.apply(self.harness().name(), &mut settings, &self.record.own_models)?;
-            // A sandbox may keep git's folder read-only, which must not stop the guard.
-            let _ = local::hide_from_git(&folder);
-        }
-        Ok(settings)
-    }
-
-    pub fn local_overrides(&self) -> Result<Overrides> {
-        let Settings { mut agents, escalation, .. } = self.settings()?.in_managers_harness();
-        let recorded = &self.record.settings.clone().in_managers_harness();
-        agents.retain(|name, agent| recorded.agents.get(name) != Some(agent));
-        Ok(Overrides { agents, escalation: Some(escalation).filter(|local| *local != recorded.escalation) })
-    }
-
     /// A cloned repository cannot choose the models of a user's install, unless that was made from its sources.
     fn local_folder(&self) -> Option<PathBuf> {
         let in_project = || self.target.destination.anchor.join(".mwa");
@@ -92,7 +68,7 @@ impl Installed {
     }
 
     /// What installing again from the same source would do. The install is stale unless the plan
-    /// `is_settled`, and edited if it has `collisions`.
+    /// `is_up_to_date`, and edited if it has `collisions`.
     pub fn replan(&self) -> Result<Plan> {
         Ok(self.prepare()?.plan)
     }
@@ -126,14 +102,80 @@ impl Installed {
         Ok(source::outdated_copies(&folder, &catalog())?.iter().map(line).collect())
     }
 
-    pub fn command(&self) -> String {
-        self.target.command(self.source().as_deref())
-    }
-
     /// The command that carries out `plan`, which came from [`Self::replan`].
     pub fn fix(&self, plan: &Plan) -> String {
         self.command() + if plan.collisions().next().is_some() { " --force" } else { "" }
     }
+
+    /// `program` is that of its own harness.
+    pub fn launch(&self, program: &'static dyn Program, project: &Project) -> Result<Launch, Finding> {
+        Launch::new(self.harness().name(), program, Box::new(self.clone()), project)
+    }
+
+    /// The harness in which the workers of this mixed pair run.
+    pub fn workers(&self, project: &Project) -> Result<Workers> {
+        let (name, program, mixed) = harness::of_workers(&self.record.settings)
+            .and_then(|it| Some((it.name(), it.program()?, it.mixed()?)))
+            .context("this is no mixed pair")?;
+        let launch =
+            Launch::new(name, program, Box::new(self.clone()), project).map_err(anyhow::Error::msg)?;
+        Ok(Workers { launch, mixed })
+    }
+}
+
+impl Installation for Installed {
+    fn harness_name(&self) -> &'static str {
+        self.harness().name()
+    }
+
+    fn harness_variables(&self) -> &'static [&'static str] {
+        self.harness().mixed().map_or(&[], |manager| manager.own_variables())
+    }
+
+    fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    fn level(&self) -> Level {
+        self.level
+    }
+
+    fn is_guarded(&self) -> bool {
+        self.record.guarded
+    }
+
+    fn recorded(&self) -> &Settings {
+        &self.record.settings
+    }
+
+    fn settings(&self) -> Result<Settings> {
+        let mut settings = self.record.settings.clone();
+        if let Some(folder) = self.local_folder()
+            && let Some(local) = Local::load(&folder, catalog)?
+        {
+            local.apply(self.harness().name(), &mut settings, &self.record.own_models)?;
+            // A sandbox may keep git's folder read-only, which must not stop the guard.
+            let _ = local::hide_from_git(&folder);
+        }
+        Ok(settings)
+    }
+
+    fn command(&self) -> String {
+        self.target.command(self.source().as_deref())
+    }
+
+    fn command_without_source(&self) -> String {
+        self.target.command(None)
+    }
+
+    fn repair_command(&self) -> String {
+        self.replan().map_or_else(|_| self.command(), |plan| self.fix(&plan))
+    }
+}
+
+pub fn not_installed(harness: &dyn Harness) -> Finding {
+    let name = harness.name();
+    Finding::fault(format!("mwa is not installed for {name}"), format!("run `mwa install {name}`"))
 }
 
 /// The whole files that mwa installed in the project, and their records, relative to its root. A file in
@@ -156,8 +198,11 @@ pub fn project_files(project: &Project) -> Result<Vec<String>> {
 mod tests {
     use std::fs;
 
-    use super::super::{claude_code::ClaudeCode, generic::Generic};
     use super::*;
+
+    fn claude_code() -> &'static dyn Harness {
+        harness::named("claude-code").unwrap()
+    }
 
     #[test]
     fn a_persons_models_lie_over_the_teams_and_stay_out_of_git() {
@@ -172,9 +217,9 @@ mod tests {
         fs::write(root.join("mwa.toml"), "[claude-code.roles]\nreviewer.model = 'opus'\nworker.model = 'a'")
             .unwrap();
         let (project, source) = (Project::around(root), Source::load(Some(root), &catalog()).unwrap());
-        let target = Target::of_project(&ClaudeCode, &project).unwrap();
+        let target = Target::of_project(claude_code(), &project).unwrap();
         crate::install::apply(&[&target.prepare(&source, &Choices::default(), None).unwrap().plan]).unwrap();
-        let installed = Installed::find(&ClaudeCode, &project).unwrap().unwrap();
+        let installed = Installed::find(claude_code(), &project).unwrap().unwrap();
         let models = |local: &str| {
             fs::write(root.join(local::LOCAL), format!("[claude-code]\n{local}")).unwrap();
             let agents = installed.local_overrides().unwrap().agents.into_iter();
@@ -193,20 +238,20 @@ mod tests {
         fs::write(folder.path().join(".opencode"), "a stray file").unwrap();
         let project = Project::around(folder.path());
         let source = Source::load(None, &catalog()).unwrap();
-        for harness in [&ClaudeCode as &'static dyn Harness, &Generic] {
+        for harness in [claude_code(), harness::named("generic").unwrap()] {
             let target = Target::of_project(harness, &project).unwrap();
             crate::install::apply(&[&target.prepare(&source, &Choices::default(), None).unwrap().plan])
                 .unwrap();
         }
 
-        let installed = Installed::find(&ClaudeCode, &project).unwrap().unwrap();
+        let installed = Installed::find(claude_code(), &project).unwrap().unwrap();
         assert_eq!((installed.level, &installed.folder), (Level::Project, &project.root().join(".claude")));
         let agents =
             ["initializer", "project-manager", "worker"].map(|role| format!(".claude/agents/{role}.md"));
         let records = [".claude/mwa/install.json", ".mwa/install.json"].map(String::from);
         assert_eq!(project_files(&project).unwrap(), [&agents[..], &records].concat());
 
-        assert!(installed.replan().unwrap().is_settled());
+        assert!(installed.replan().unwrap().is_up_to_date());
         fs::write(installed.folder.join("agents/worker.md"), "edited").unwrap();
         assert_eq!(installed.fix(&installed.replan().unwrap()), "mwa install claude-code --project --force");
     }
