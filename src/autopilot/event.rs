@@ -17,7 +17,7 @@ pub const TRIES: u32 = 2;
 
 pub enum Job {
     Initialize { goal: String },
-    Feature(Feature),
+    Feature(Box<Feature>),
 }
 
 pub enum Event<'a> {

@@ -51,7 +51,7 @@ impl Loop<'_> {
                 }
                 // A context that was cut short after its pass has yet to commit.
                 Ok(feature) if !feature.passes || self.is_uncommitted() => {
-                    return Ok(Some(Job::Feature(feature.clone())));
+                    return Ok(Some(Job::Feature(Box::new(feature.clone()))));
                 }
                 _ => self.put_down()?,
             }
@@ -63,7 +63,7 @@ impl Loop<'_> {
                 continue;
             }
             if self.state.regressions.get(&feature.number).is_none_or(|count| *count < REGRESSIONS) {
-                return Ok(Some(Job::Feature(feature.clone())));
+                return Ok(Some(Job::Feature(Box::new(feature.clone()))));
             }
             self.skip(feature, format!("it has regressed {REGRESSIONS} times"), None)?;
         }

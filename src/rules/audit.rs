@@ -122,17 +122,20 @@ impl Facts<'_> {
         let (path, is_new) = (change.path.as_str(), from.is_absent());
         let by_command = matches!(cause, Cause::Check | Cause::AllowedCommand);
         let is_ignored = change.is == Tracking::Ignored;
+        let is_cached =
+            || is_cache(path) && (change.is != Tracking::Modified || is_new || path.ends_with(".pyc"));
+        let is_ignored_output = || {
+            is_ignored
+                && (was_leaving
+                    || (is_new && (by_command || (self.allows(path) && !(self.is_reported)(path)))))
+        };
         if cause == Cause::Edit {
             None
         } else if is_mwas(step) {
             Some(Excuse::MwaFile)
         } else if self.scope.names_exactly(path) {
             None
-        } else if is_cache(path) && (change.is != Tracking::Modified || is_new || path.ends_with(".pyc")) {
-            Some(Excuse::MadeByCommand)
-        } else if is_ignored
-            && (was_leaving || (is_new && (by_command || (self.allows(path) && !(self.is_reported)(path)))))
-        {
+        } else if is_cached() || is_ignored_output() {
             Some(Excuse::MadeByCommand)
         } else if is_ignored && !is_new && (from.blob().is_none() || cause == Cause::Check) {
             Some(Excuse::Ignored)

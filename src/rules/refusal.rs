@@ -19,6 +19,7 @@ pub enum Decision {
 /// The log names a refusal by its rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[expect(clippy::enum_variant_names, reason = "a deny rule is the harnesses' own term")]
 pub enum Rule {
     Packet,
     Overlap,

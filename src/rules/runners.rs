@@ -15,6 +15,7 @@ const LABEL_LIMIT: usize = 100;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tally {
+    /// Whether a known runner wrote any of the output.
     known: bool,
     /// Also when only an unknown runner seems to have run one.
     ran: bool,
@@ -77,11 +78,6 @@ impl Tally {
     /// Whether a test ran and failed, as against a file that did not compile or load.
     pub fn a_test_failed(&self) -> bool {
         self.failed
-    }
-
-    /// Whether a known runner wrote any of the output.
-    pub fn is_known(&self) -> bool {
-        self.known
     }
 }
 

@@ -60,10 +60,6 @@ impl Shell<'_> {
     }
 }
 
-pub fn run_shell(line: &str, folder: &Path, limit: Duration) -> Result<Ran> {
-    Shell { line, folder, limit, environment: &[] }.run(|_| {})
-}
-
 /// A child in a session of its own, so with no terminal. All of the session is ended when this is dropped.
 pub struct Group(Box<dyn ChildWrapper>);
 

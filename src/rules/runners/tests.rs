@@ -4,7 +4,7 @@ use crate::rules::fields::testing::check_table;
 const CARGO_FOUND_NONE: &str = "test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; 3 filtered out\n";
 
 fn describe(tally: &Tally) -> String {
-    match (tally.no_test_ran(), tally.a_test_failed(), tally.is_known()) {
+    match (tally.no_test_ran(), tally.a_test_failed(), tally.known) {
         (Some(cause), false, true) => cause,
         (None, true, true) => "a test failed".into(),
         (None, false, true) => "known".into(),
