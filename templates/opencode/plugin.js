@@ -1,6 +1,7 @@
 // A bridge between OpenCode and `mwa hook opencode`. mwa decides; this file only asks and obeys.
 // OpenCode 1 calls `server`, and OpenCode 2 calls `setup`.
 import { spawn } from "node:child_process";
+import { setTimeout as delay } from "node:timers/promises";
 
 const ATTACHED = Symbol.for("mwa.opencode");
 // No answer depends on these calls, so they start no process. A manager's searches are free too.
@@ -11,6 +12,7 @@ const DELEGATION = /^(task|subagent)$/;
 const SECTION = /^<!-- mwa:begin -->\s*^<!-- mwa:sum[^]*?^<!-- mwa:end -->\s*/gm;
 // In a mixed pair, this copy either declares the manager's server or guards the one headless worker.
 const SERVER = process.env.MWA_ROUND ? undefined : install.server;
+const SERVER_START_MS = 10_000;
 const HEADLESS = install.level === "worker" && Object.keys(install.agents)[0];
 
 function ask(directory, event) {
@@ -25,7 +27,7 @@ function ask(directory, event) {
     child.on("error", (error) =>
       broken(
         `${install.binary} is missing: ${error.code}`,
-        "install mwa (`cargo install --locked --path .` in its source folder), or to use another agent",
+        "install mwa as its README says, or to use another agent",
       ),
     );
     child.on("close", (code) => {
@@ -291,6 +293,13 @@ async function setup(ctx) {
     await ctx.mcp.transform((editor) => editor.set("mwa", server));
   }
 
+  // OpenCode 2 sends the first request without waiting for a server, and so without its tool.
+  const serverStarted = async () => {
+    for (const deadline = Date.now() + SERVER_START_MS; Date.now() < deadline; await delay(20)) {
+      if ((await ctx.tool.list()).some(({ id }) => id === "mwa_delegate")) return;
+    }
+  };
+
   await ctx.session.hook("prompt", async ({ sessionID, prompt }) => {
     const session = await ctx.session.get({ sessionID });
     const agent = session.agent ?? (await ctx.agent.list()).data[0].id;
@@ -298,6 +307,7 @@ async function setup(ctx) {
     if (agent === HEADLESS) await (lifted ??= ctx.agent.transform(liftDenials));
     const first = agents.get(sessionID) !== agent;
     agents.set(sessionID, agent);
+    if (first && SERVER && guard.isManager(agent)) await serverStarted();
     const answer = await guard.message(sessionID, agent, { first, text: prompt.text });
     if (answer.context) prompt.text += `\n\n${answer.context}`;
     if (!Object.keys(answer.model ?? {}).length) return;

@@ -27,6 +27,7 @@ pairs! {
     round_claude_code_with_opencode2: a_round_from_install_to_uninstall(claude_code, "opencode2");
     round_opencode1_with_claude_code: a_round_from_install_to_uninstall(opencode1, "claude-code");
     round_opencode2_with_codex: a_round_from_install_to_uninstall(opencode2, "codex");
+    round_codex_with_claude_code: a_round_from_install_to_uninstall(codex, "claude-code");
     round_codex_with_opencode1: a_round_from_install_to_uninstall(codex, "opencode1");
     two_slow_workers_claude_code_with_codex: two_slow_workers_at_once(claude_code, "codex");
     two_slow_workers_opencode1_with_codex: two_slow_workers_at_once(opencode1, "codex");

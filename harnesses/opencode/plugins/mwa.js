@@ -1,4 +1,4 @@
-// mwa:sum 9e33a32fc3729939-28720d123a8bc2ec (generated; sources: `mwa init`)
+// mwa:sum 1bf61947b9b3b0ad-4cb0742428c8792a (generated; sources: `mwa init`)
 // biome-ignore-all format: from mwa
 // biome-ignore-all lint: from mwa
 // biome-ignore-all assist: from mwa
@@ -8,6 +8,8 @@ const install = {"binary":"mwa","level":"project","agents":{"initializer":"manag
 // OpenCode 1 calls `server`, and OpenCode 2 calls `setup`.
 // prettier-ignore
 import { spawn } from "node:child_process";
+// prettier-ignore
+import { setTimeout as delay } from "node:timers/promises";
 
 // prettier-ignore
 const ATTACHED = Symbol.for("mwa.opencode");
@@ -26,6 +28,8 @@ const SECTION = /^<!-- mwa:begin -->\s*^<!-- mwa:sum[^]*?^<!-- mwa:end -->\s*/gm
 // prettier-ignore
 const SERVER = process.env.MWA_ROUND ? undefined : install.server;
 // prettier-ignore
+const SERVER_START_MS = 10_000;
+// prettier-ignore
 const HEADLESS = install.level === "worker" && Object.keys(install.agents)[0];
 
 // prettier-ignore
@@ -41,7 +45,7 @@ function ask(directory, event) {
     child.on("error", (error) =>
       broken(
         `${install.binary} is missing: ${error.code}`,
-        "install mwa (`cargo install --locked --path .` in its source folder), or to use another agent",
+        "install mwa as its README says, or to use another agent",
       ),
     );
     child.on("close", (code) => {
@@ -313,6 +317,13 @@ async function setup(ctx) {
     await ctx.mcp.transform((editor) => editor.set("mwa", server));
   }
 
+  // OpenCode 2 sends the first request without waiting for a server, and so without its tool.
+  const serverStarted = async () => {
+    for (const deadline = Date.now() + SERVER_START_MS; Date.now() < deadline; await delay(20)) {
+      if ((await ctx.tool.list()).some(({ id }) => id === "mwa_delegate")) return;
+    }
+  };
+
   await ctx.session.hook("prompt", async ({ sessionID, prompt }) => {
     const session = await ctx.session.get({ sessionID });
     const agent = session.agent ?? (await ctx.agent.list()).data[0].id;
@@ -320,6 +331,7 @@ async function setup(ctx) {
     if (agent === HEADLESS) await (lifted ??= ctx.agent.transform(liftDenials));
     const first = agents.get(sessionID) !== agent;
     agents.set(sessionID, agent);
+    if (first && SERVER && guard.isManager(agent)) await serverStarted();
     const answer = await guard.message(sessionID, agent, { first, text: prompt.text });
     if (answer.context) prompt.text += `\n\n${answer.context}`;
     if (!Object.keys(answer.model ?? {}).length) return;
