@@ -107,7 +107,12 @@ impl Target {
 
     /// Plans an install from `source`, with `flags` over those that `last` remembers.
     pub fn prepare(&self, source: &Source, flags: &Choices, last: Option<&Record>) -> Result<Prepared> {
-        let remembered = last.map(|last| last.flags.clone()).unwrap_or_default();
+        let mut remembered = last.map(|last| last.flags.clone()).unwrap_or_default();
+        // One harness's names of models and efforts mean nothing in another.
+        if flags.or(&remembered).worker_harness != remembered.worker_harness {
+            (remembered.worker_model, remembered.escalation_model) = (None, None);
+            (remembered.worker_effort, remembered.escalation_effort) = (None, None);
+        }
         let flags = flags.or(&remembered);
         let mut setup = pair::setup(self.harness, source, &flags, self.level, self.binary()?);
         setup.command = self.command(source.folder.as_deref());

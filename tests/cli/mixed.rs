@@ -215,3 +215,15 @@ fn every_pair_installs_within_its_budgets_and_leaves_nothing_behind() {
         assert_eq!(snapshot(&sandbox.home), before, "{manager} with {worker}");
     }
 }
+
+#[test]
+fn a_change_of_the_workers_harness_forgets_its_model() {
+    let sandbox = Sandbox::new();
+    let install = |flags: &[&str]| sandbox.mwa(&[&["install", "claude-code"], flags].concat()).exits(0);
+    install(&["--worker-harness", "opencode", "--worker-model", "local/small", "--manager-model", "sonnet"]);
+    install(&["--worker-harness", ""]);
+    let model = |role: &str| {
+        sandbox.front_matter(sandbox.home.join(format!(".claude/agents/{role}.md")))["model"].clone()
+    };
+    assert_eq!([model("project-manager"), model("worker")], ["sonnet", "haiku"]);
+}
