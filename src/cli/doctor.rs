@@ -34,7 +34,7 @@ pub fn run(Args { harness }: Args, json: bool) -> Result<Outcome> {
     if reports.is_empty() {
         let names: Vec<_> = harness::ALL.iter().map(|harness| harness.name()).collect();
         output::error(format!(
-            "mwa is not installed here; run `mwa install` with one of {}",
+            "the pair is not installed, for you or for this project; run `mwa install` with one of {}",
             names.join(", ")
         ));
     }

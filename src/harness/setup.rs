@@ -157,7 +157,7 @@ impl Setup<'_> {
         let cause = no_saving(&self.settings)?;
         let set = &self.command;
         Some(format!(
-            "the pair costs as much as one model, and nothing is saved until two different models are set: {cause}.\n  List them: {listing}\n  Set them:  {set} --manager-model STRONG --worker-model CHEAP"
+            "the pair costs as much as one model, so nothing is saved until two different models are set: {cause}.\n  List them: {listing}\n  Set them:  {set} --manager-model STRONG --worker-model CHEAP"
         ))
     }
 
@@ -170,10 +170,10 @@ impl Setup<'_> {
     pub fn enforced_by_guard(&self, guard: &str) -> String {
         if self.guarded {
             format!(
-                "Enforced by the guard ({guard}): valid packets, Allowed Files, the real exit code of the Verify Command, the retry ladder, no commit before a PASS."
+                "Enforced by the guard ({guard}): valid packets, Allowed Files, the real exit code of the Verify Command, the limit on retries, no commit before a PASS."
             )
         } else {
-            "Not enforced, as the guard is off: packets, Allowed Files, the Verify Command, the retry ladder, commits. Turn it on with --guard.".into()
+            "Not enforced, as the guard is off: packets, Allowed Files, the Verify Command, the limit on retries, commits. Turn it on with --guard.".into()
         }
     }
 

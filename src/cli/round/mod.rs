@@ -100,12 +100,12 @@ pub enum Command {
     Accept { id: u64 },
 }
 
-const PACKET_HELP: &str = "The least packet:
+const PACKET_HELP: &str = "A minimal packet:
   TASK: Reject an empty cart
   Allowed Files: src/checkout.ts, tests/checkout.test.ts
   Verify Command: npm test -- checkout";
 
-const REPORT_HELP: &str = "The least report:
+const REPORT_HELP: &str = "A minimal report:
   STATUS: DONE
   Files changed: src/checkout.ts
   Verify: npm test -- checkout -> exit 0";

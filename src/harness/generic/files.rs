@@ -51,7 +51,7 @@ pub fn check_hides_no_rules(root: &Path) -> Result<()> {
 
 pub fn notes() -> Notes {
     let enforced = [
-        "This is tier 2: the discipline, on one model, with no saving.",
+        "This is tier 2: one model plays both roles. You get the discipline, with no saving.",
         "Enforced: nothing, until the agent runs `mwa round start` and `mwa round finish`, as the section tells it to. They check the packet, Allowed Files and the Verify Command.",
         "Start your agent as usual: it reads AGENTS.md.",
     ];
