@@ -4,24 +4,47 @@ use serde_json::json;
 
 use crate::support::{Sandbox, run};
 
-/// A home with two installs, and a project in the middle of its work, as the first release left them.
-fn version_1() -> Sandbox {
+/// A home with two installs, and a project in the middle of its work, as a release with this format left them.
+fn frozen(format: u32) -> Sandbox {
     let mut sandbox = Sandbox::without_git();
     // The stored snapshots name this very commit.
     sandbox.set_env("GIT_AUTHOR_DATE", "2026-01-01T00:00Z");
     sandbox.set_env("GIT_COMMITTER_DATE", "2026-01-01T00:00Z");
     sandbox.sh("git init -q -b main; echo old > a.txt; echo old > b.txt; git add .; git commit -qm Start");
     sandbox.write(".git/info/exclude", ".mwa\n.opencode\nAGENTS.md\nfeature_list.json\n");
-    for (name, place) in [("home", &sandbox.home), ("project", &sandbox.project)] {
-        let frozen = format!("{}/tests/fixtures/formats-1/{name}/.", env!("CARGO_MANIFEST_DIR"));
+    let state = (format > 1).then(|| ("git-state", sandbox.path(".git/mwa")));
+    for (name, place) in
+        [("home", sandbox.home.clone()), ("project", sandbox.project.clone())].into_iter().chain(state)
+    {
+        let frozen = format!("{}/tests/fixtures/formats-{format}/{name}/.", env!("CARGO_MANIFEST_DIR"));
         run(sandbox.command("cp", &["-R", &frozen]).arg(place)).exits(0);
     }
     sandbox
 }
 
-#[test]
-fn installs_are_updated_with_their_flags_and_taken_out_again() {
-    let sandbox = version_1();
+macro_rules! in_each_format {
+    ($($test:ident),*) => {$(
+        mod $test {
+            #[test]
+            fn format_1() {
+                super::$test(super::frozen(1));
+            }
+
+            #[test]
+            fn format_2() {
+                super::$test(super::frozen(2));
+            }
+        }
+    )*};
+}
+
+in_each_format!(
+    installs_are_updated_with_their_flags_and_taken_out_again,
+    rounds_go_on_where_they_stood,
+    a_long_project_goes_on_where_it_stood
+);
+
+fn installs_are_updated_with_their_flags_and_taken_out_again(sandbox: Sandbox) {
     sandbox.mwa(&["install", "claude-code", "--source", ".mwa"]).exits(0);
     // The recorded source folder was on another machine.
     sandbox.mwa(&["install", "codex", "--source", ".mwa"]).exits(0);
@@ -44,9 +67,7 @@ fn installs_are_updated_with_their_flags_and_taken_out_again() {
     assert!(!sandbox.exists(".opencode") && !sandbox.exists(sandbox.home.join(".codex")));
 }
 
-#[test]
-fn rounds_go_on_where_they_stood() {
-    let sandbox = version_1();
+fn rounds_go_on_where_they_stood(sandbox: Sandbox) {
     let hook = |mut payload: serde_json::Value| {
         (payload["session_id"], payload["cwd"]) = (json!("session"), json!(sandbox.project));
         sandbox.mwa_with_stdin(&["hook", "claude-code"], payload.to_string()).exits(0)
@@ -75,9 +96,7 @@ fn rounds_go_on_where_they_stood() {
     );
 }
 
-#[test]
-fn a_long_project_goes_on_where_it_stood() {
-    let sandbox = version_1();
+fn a_long_project_goes_on_where_it_stood(sandbox: Sandbox) {
     sandbox.mwa(&["features", "check"]).exits(0);
     sandbox.mwa(&["brief"]).exits(0).stdout_has("One is built");
 
