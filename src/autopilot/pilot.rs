@@ -143,8 +143,9 @@ impl<'a> Loop<'a> {
         let _lock = self.project.lock()?;
         let mut watch = Watch::load(self.project, WATCH)?;
         let changes = watch.look(self.project)?;
-        let is_own =
-            |change: &&Change| self.is_work(&change.path) && !change.is.is_ignored() && is_own(change);
+        // An ignored file has a copy only if the rule that hides it came after the watch began.
+        let is_in_sight = |it: &Change| !it.is.is_ignored() || it.before.blob().or(it.after.blob()).is_some();
+        let is_own = |change: &&Change| self.is_work(&change.path) && is_in_sight(change) && is_own(change);
         watch.record(self.project, &changes.iter().filter(is_own).cloned().collect::<Vec<_>>())?;
         watch.save(self.project, WATCH).map(|()| changes)
     }
