@@ -144,8 +144,10 @@ impl Engine {
             })
         };
         let is_shared = |(path, record): &(&String, &Record)| {
+            // With no git, no file is committed.
+            let was_dirty = record.was_dirty && (self.project.tree.in_git || record.tracking.is_tracked());
             !record.tracking.is_ignored()
-                && (record.is_shared() || (record.was_dirty && !is_an_earlier_tasks(path, &record.original)))
+                && (record.is_shared() || (was_dirty && !is_an_earlier_tasks(path, &record.original)))
         };
         Ok(records.iter().filter(is_shared).map(|(path, _)| path.clone()).collect())
     }

@@ -20,7 +20,7 @@ use crate::sys::git;
 pub enum Reach {
     /// What is known or may be taken to be the worker's.
     Known,
-    /// Also what changed during a round that no hook watched.
+    /// Also what changed where no hook could tell who changed it.
     All,
 }
 
@@ -229,7 +229,7 @@ impl Engine {
                 Obstacle::HeadMoved
             } else if is_passed_since {
                 Obstacle::PassedSince
-            } else if record.known_by == Knowledge::Unknown && reach == Reach::Known {
+            } else if (record.known_by == Knowledge::Unknown || record.is_in_doubt) && reach == Reach::Known {
                 Obstacle::UnknownAuthor
             } else if record.before.is_absent() && size().is_some_and(|size| vanished.contains(&size)) {
                 Obstacle::NoCopy

@@ -185,10 +185,16 @@ impl Worker<'_> {
     /// A call has ended. Without an exit code a command is no evidence. Returns what to tell the worker.
     pub fn call_ended(&self, call: &str, exit: Option<i32>, output: &str) -> Result<Option<String>> {
         let (engine, Some(round)) = (self.engine, &self.round) else { return Ok(None) };
-        match self.pending(call)? {
+        let entries = self.entries()?;
+        match pending(&entries, call).cloned() {
             Some(Entry::Edit { call, files }) => {
                 let _lock = engine.project.lock()?;
                 self.note(Entry::Edited { call, files: engine.keep(round, files.into_keys())? })?;
+                // A command that was turned down at the prompt has no end, and lasts until the next look.
+                // One that is still running gets its whole span back when it ends.
+                if timeline::has_open_command(&entries) {
+                    engine.look(&Index::load(&engine.project)?, round, [])?;
+                }
                 Ok(None)
             }
             Some(Entry::Began(command)) => {
@@ -215,18 +221,10 @@ impl Worker<'_> {
 
     /// A command goes on in the background, where no hook sees what it does.
     pub fn call_goes_on(&self, call: &str) -> Result<()> {
-        if matches!(self.pending(call)?, Some(Entry::Began(_))) { self.note(Entry::Unseen) } else { Ok(()) }
-    }
-
-    /// The latest entry about this call.
-    fn pending(&self, id: &str) -> Result<Option<Entry>> {
-        Ok(self.entries()?.into_iter().rfind(|entry| match entry {
-            Entry::Edit { call, .. }
-            | Entry::Edited { call, .. }
-            | Entry::Began(Command { call, .. })
-            | Entry::Ended { call, .. } => call == id,
-            _ => false,
-        }))
+        match pending(&self.entries()?, call) {
+            Some(Entry::Began(_)) => self.note(Entry::Unseen),
+            _ => Ok(()),
+        }
     }
 
     pub fn note_exit_codes(&self, exits: Vec<(String, i32)>) -> Result<()> {
@@ -282,6 +280,17 @@ impl Worker<'_> {
             engine.close(index, round.clone(), &words, judgement, &entries).map(|_| None)
         })
     }
+}
+
+/// The latest entry about this call.
+fn pending<'a>(entries: &'a [Entry], id: &str) -> Option<&'a Entry> {
+    entries.iter().rfind(|entry| match entry {
+        Entry::Edit { call, .. }
+        | Entry::Edited { call, .. }
+        | Entry::Began(Command { call, .. })
+        | Entry::Ended { call, .. } => call == id,
+        _ => false,
+    })
 }
 
 fn effect_of(round: &Round, call: &Call, line: &str, command: WorkerCommand) -> Effect {

@@ -61,7 +61,10 @@ impl Facts<'_> {
                 if step.cause == Cause::Unwatched && record.known_by != Knowledge::Unknown {
                     record.known_by = self.knowledge(step);
                 }
-            } else if step.cause == Cause::Person && *step.from == record.left && step.to.is_like(step.from) {
+            } else if step.cause == Cause::Person
+                && *step.from == record.left
+                && step.to.is_formatted(step.from)
+            {
                 // A hook of the user's formats each file that an agent has edited.
                 record.write(step.from, step.to);
             } else if step.change.is == Tracking::Clean
@@ -89,6 +92,8 @@ impl Facts<'_> {
             record.was_dirty |= !was_leaving && step.from != at_first;
             (record.left, record.current) = (step.to.clone(), step.to.clone());
             record.is_granted = step.from.is_absent() && self.is_made_for_the_task(step);
+            record.is_in_doubt = matches!(step.cause, Cause::Check | Cause::AllowedCommand | Cause::Tool)
+                && !(record.is_granted || self.allows(path) || (self.is_reported)(path));
             audit.excused.remove(path);
             audit.files.insert(path.clone(), record);
         }

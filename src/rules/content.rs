@@ -22,6 +22,9 @@ pub struct Blob {
     /// A hash of the text without its layout.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub words: Option<String>,
+    /// When the file was written, in seconds, if it was read from the work tree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +68,8 @@ pub struct Change {
 }
 
 const LINK: u32 = 0o120_000;
+/// Long enough for a hook to start a formatter, and too short for a person to read an edit and amend it.
+const FORMATTER_SECONDS: u64 = 10;
 
 impl Blob {
     pub fn is_link(&self) -> bool {
@@ -92,7 +97,13 @@ impl Content {
     pub fn in_git(mode: &str, id: &str) -> Self {
         match u32::from_str_radix(mode, 8) {
             Ok(0 | 0o160_000) | Err(_) => Self::Absent,
-            Ok(mode) => Self::Blob(Blob { id: id.to_owned(), mode, source: Source::Checkout, words: None }),
+            Ok(mode) => Self::Blob(Blob {
+                id: id.to_owned(),
+                mode,
+                source: Source::Checkout,
+                words: None,
+                written: None,
+            }),
         }
     }
 
@@ -109,6 +120,12 @@ impl Content {
         let words = |content: &Self| content.blob().and_then(|blob| blob.words.clone());
         self == other || words(self).is_some_and(|own| Some(own) == words(other))
     }
+
+    /// Whether a formatter made this of `edit`. Brackets and spaces can carry meaning, so it must follow at once.
+    pub fn is_formatted(&self, edit: &Self) -> bool {
+        let times = self.blob().zip(edit.blob()).and_then(|(own, edit)| own.written.zip(edit.written));
+        self.is_like(edit) && times.is_some_and(|(own, edit)| own.abs_diff(edit) <= FORMATTER_SECONDS)
+    }
 }
 
 impl Tracking {
@@ -122,6 +139,15 @@ impl Tracking {
 }
 
 /// A text without the white space, quotes, commas, semicolons and parentheses that formatters add and drop.
+/// They neither join words nor split them, so one space stays between two.
 pub fn without_layout(text: &[u8]) -> Vec<u8> {
-    text.iter().copied().filter(|byte| !byte.is_ascii_whitespace() && !b"\"',;()".contains(byte)).collect()
+    let is_word = |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
+    let mut kept = Vec::with_capacity(text.len());
+    for part in text.split(|byte| byte.is_ascii_whitespace() || b"\"',;()".contains(byte)) {
+        if is_word(kept.last()) && is_word(part.first()) {
+            kept.push(b' ');
+        }
+        kept.extend_from_slice(part);
+    }
+    kept
 }

@@ -25,6 +25,9 @@ pub struct Record {
     pub was_dirty: bool,
     /// It is the task's whatever the Allowed Files are now: a command made it, or an earlier attempt allowed it.
     pub is_granted: bool,
+    /// It changed while a command ran, and is neither allowed nor reported, so a person may have saved it.
+    #[serde(default)]
+    pub is_in_doubt: bool,
 }
 
 /// How mwa knows that a change is the worker's.
@@ -78,6 +81,7 @@ impl Record {
             was_dirty: change.was == Tracking::Modified
                 || (change.was == Tracking::Untracked && !before.is_absent()),
             is_granted: false,
+            is_in_doubt: false,
         }
     }
 

@@ -167,6 +167,12 @@ pub fn spans(entries: &[Entry]) -> Vec<Span<'_>> {
     spans
 }
 
+/// Whether a command has begun since the last look.
+pub fn has_open_command(entries: &[Entry]) -> bool {
+    let mut latest = entries.iter().rev().take_while(|entry| !matches!(entry, Entry::Looked(_)));
+    latest.any(|entry| matches!(entry, Entry::Began(_)))
+}
+
 pub fn looks(entries: &[Entry]) -> impl DoubleEndedIterator<Item = &Look> {
     entries.iter().filter_map(|entry| if let Entry::Looked(look) = entry { Some(look) } else { None })
 }

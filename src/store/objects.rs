@@ -130,6 +130,7 @@ pub fn blob_of(bytes: &[u8], mode: u32, format: Format) -> Blob {
         mode,
         source: Source::Disk,
         words: is_text.then(|| hex(&Sha1::digest(without_layout(bytes))[..10])),
+        written: None,
     }
 }
 
@@ -151,14 +152,24 @@ fn read(file: &Path, format: Format) -> (Content, Option<Vec<u8>>) {
         return match std::fs::File::open(file)
             .and_then(|big| name(big.take(found.len()), found.len(), format))
         {
-            Ok(id) => {
-                (Content::Blob(Blob { id, mode: found.mode(), source: Source::Disk, words: None }), None)
-            }
+            Ok(id) => (
+                Content::Blob(Blob {
+                    id,
+                    mode: found.mode(),
+                    source: Source::Disk,
+                    words: None,
+                    written: None,
+                }),
+                None,
+            ),
             Err(error) => failed(error, stamp(&found)),
         };
     };
     match read {
-        Ok(bytes) => (Content::Blob(blob_of(&bytes, found.mode(), format)), Some(bytes)),
+        Ok(bytes) => {
+            let blob = Blob { written: Some(found.mtime()), ..blob_of(&bytes, found.mode(), format) };
+            (Content::Blob(blob), Some(bytes))
+        }
         Err(error) => failed(error, stamp(&found)),
     }
 }

@@ -136,6 +136,76 @@ fn a_formatter_that_follows_each_edit_is_no_person() {
 }
 
 #[test]
+fn a_persons_edit_of_brackets_or_spaces_is_no_formatters() {
+    for (text, when) in [("new = (a + b) * c\n", "203801010000"), ("new = a + bc\n", "")] {
+        let session = Session::new();
+        session.delegate("w", &packet("a.txt", CHECK));
+        session.edit("w", "a.txt", if when.is_empty() { "new = a + b c\n" } else { "new = a + b * c\n" });
+        session.0.write("a.txt", text);
+        session.0.sh(&format!("test -z '{when}' || touch -t {when} a.txt"));
+        session.shell("w", CHECK).unwrap();
+        assert_eq!(session.report("w")["shared"], json!(["a.txt"]));
+        undo(&session.0, "1").exits(1);
+        assert_eq!(session.0.read("a.txt"), text);
+    }
+}
+
+#[test]
+fn a_command_outlasts_a_later_edit_only_if_it_is_seen_to_end() {
+    for ends in [false, true] {
+        let session = Session::new();
+        session.delegate("w", &packet("a.txt", CHECK));
+        let call = json!({ "tool_name": "Bash", "tool_use_id": "z", "tool_input": { "command": CHECK } });
+        session.send("w", "PreToolUse", call.clone());
+        session.edit("w", "a.txt", "new\n");
+        session.0.write("b.txt", "mine\n");
+        if ends {
+            session.send("w", "PostToolUse", call);
+        }
+        session.shell("w", CHECK).unwrap();
+        let round = session.report("w");
+        if ends {
+            assert_verdict(&round, "FAIL", &["a.txt", "b.txt"], &["b.txt"]);
+            undo(&session.0, "1").exits(1).stdout_has("`--all` takes it too): b.txt");
+        } else {
+            assert_verdict(&round, "PASS", &["a.txt"], &[]);
+            undo(&session.0, "1").exits(0);
+        }
+        assert_eq!(["a.txt", "b.txt"].map(|file| session.0.read(file)), ["old\n", "mine\n"]);
+        session.0.mwa(&["round", "undo", "1", "--all"]).exits(0);
+        assert_eq!(session.0.read("b.txt") == "old\n", ends);
+    }
+}
+
+#[test]
+fn a_file_that_was_ignored_is_neither_shown_nor_staged_once_its_rule_is_gone() {
+    let project = Sandbox::with_files();
+    project.sh("echo .env > .gitignore; git add .gitignore; git commit -qm Ignore; echo KEY=1 > .env");
+    let files = "a.txt, .env, .gitignore";
+    let first = project.round(files, CHECK, "echo KEY=2 > .env; echo x > .gitignore");
+    project.start(files, CHECK);
+    project.sh("echo KEY=3 > .env; echo new > a.txt");
+    let second = project.finish(DONE).exits(0).stdout_has("git add .gitignore a.txt\n");
+    assert!(!first.to_string().contains("KEY") && !second.stdout.contains("KEY"), "{}", second.stdout);
+    undo(&project, "2").exits(0);
+    assert_eq!(project.read(".env"), "KEY=1\n");
+}
+
+#[test]
+fn with_no_git_a_file_that_was_there_holds_no_persons_edits() {
+    let project = Sandbox::without_git();
+    project.write("a.txt", "old\n");
+    assert_eq!(project.round("a.txt", CHECK, "echo new > a.txt")["shared"], json!([]));
+}
+
+#[test]
+fn a_package_named_venv_is_the_workers_and_an_environment_is_not() {
+    let work = "mkdir -p src/venv src/x/venv/bin; touch src/venv/new.py src/x/venv/{pyvenv.cfg,bin/pip}";
+    let round = Sandbox::with_files().round("src/", "test -d src", work);
+    assert_verdict(&round, "PASS", &["src/venv/new.py"], &[]);
+}
+
+#[test]
 fn an_ignored_file_is_not_lost() {
     let with_secret = |project: &Sandbox| {
         project.sh("echo .env > .gitignore; mkdir conf; echo KEY=1 | tee .env > conf/.env; touch conf/x")

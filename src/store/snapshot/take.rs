@@ -62,6 +62,7 @@ pub fn take(project: &Project, focus: Focus) -> Guarded<Snapshot> {
         }
     }
     taking.add_known_paths();
+    taking.keep_ignored();
 
     let files = &taking.snapshot.files;
     let untracked =
@@ -197,6 +198,23 @@ impl Taking<'_> {
                     None => Tracking::Clean,
                 };
                 self.snapshot.files.insert(path.clone(), File::new(tracking));
+            }
+        }
+    }
+
+    /// A file that was ignored when the task began may hold secrets, so it stays ignored until it is committed.
+    fn keep_ignored(&mut self) {
+        let Focus { start, previous, .. } = self.focus;
+        let earlier = start.or(previous).into_iter().flat_map(|then| &then.files);
+        for (path, then) in
+            earlier.filter(|(_, then)| then.tracking.is_ignored() && !then.content.is_absent())
+        {
+            let is_exposed = |file: &&mut File| {
+                matches!(file.tracking, Tracking::Untracked | Tracking::Modified)
+                    && file.committed.is_absent()
+            };
+            if let Some(file) = self.snapshot.files.get_mut(path).filter(is_exposed) {
+                file.tracking = then.tracking;
             }
         }
     }
