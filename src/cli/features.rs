@@ -93,7 +93,7 @@ pub fn run(command: Command, json: bool) -> Result<Outcome> {
         Command::Verify { limit } => {
             let verified = Features::verify(&wiring::engine()?, limit.of(&project)?)?;
             report(json, &verified, findings(&verified));
-            return Ok(Outcome::of(verified.regressed.is_empty() && verified.unchecked.is_empty()));
+            return Ok(Outcome::of(verified.holds()));
         }
         Command::Check { base } => return check(&project, base.as_deref(), json),
     }
@@ -163,7 +163,7 @@ fn pass(
             let folder = project.tree.locate(&std::env::current_dir()?).unwrap_or_default();
             Features::pass_by_command(&wiring::engine()?, number, command, &folder, limit.of(project)?)
         }
-        None => Features(project).pass_by_round(number),
+        None => Features::pass_by_round(&wiring::engine()?, number),
     };
     match Halt::split(passed)? {
         Ok(proof) => {
@@ -185,7 +185,7 @@ fn pass(
 }
 
 fn findings(verified: &Verified) -> Vec<String> {
-    let Verified { holding, regressed, without_evidence, flaky, unchecked, restored } = verified;
+    let Verified { holding, regressed, without_evidence, flaky, unchecked, restored, .. } = verified;
     let mut lines = Vec::new();
     for group in regressed.chunk_by(|one, other| one.run == other.run) {
         let features = numbers(group.iter().map(|regression| regression.feature));
@@ -216,7 +216,12 @@ fn findings(verified: &Verified) -> Vec<String> {
             numbers(without_evidence.iter().copied())
         ));
     }
-    lines.push(format!("{} still passing, {} regressed.", holding.len(), regressed.len()));
+    let is_blind = holding.is_empty() && regressed.is_empty() && restored.is_empty();
+    lines.push(if is_blind && !without_evidence.is_empty() {
+        "No pass could be checked, so this run shows nothing.".into()
+    } else {
+        format!("{} still passing, {} regressed.", holding.len(), regressed.len())
+    });
     if !regressed.is_empty() {
         lines.push("next: Fix it, or run ./init.sh if the app was down. `mwa features verify` then brings back what passes.".into());
     }
@@ -225,9 +230,10 @@ fn findings(verified: &Verified) -> Vec<String> {
 
 fn check(project: &Project, revision: Option<&str>, json: bool) -> Result<Outcome> {
     let base = Base::find(&project.tree, revision, Locally::MergeBase)?;
-    let (now, breaches) = check::since(&base, project)?;
+    let check::Checked { list: now, breaches, notes } = check::since(&base, project)?;
     let name = List::relative_path(project);
     let mut lines = vec![format!("Base: {base}")];
+    lines.extend(notes.iter().map(|note| format!("note: {note}")));
     lines.extend(breaches.iter().map(
         |breach| match breach.feature.and_then(|number| now.get(number).ok()) {
             Some(feature) => format!("{name}:{}: {breach}", now.line_of(feature)),
@@ -239,6 +245,10 @@ fn check(project: &Project, revision: Option<&str>, json: bool) -> Result<Outcom
     } else {
         "next: Put back what was changed, and use only `mwa features add`, `pass` and `fail`. Commit .mwa/evidence.json too.".into()
     });
-    report(json, &json!({ "base": base, "holds": breaches.is_empty(), "breaches": breaches }), lines);
+    report(
+        json,
+        &json!({ "base": base, "holds": breaches.is_empty(), "breaches": breaches, "notes": notes }),
+        lines,
+    );
     Ok(Outcome::of(breaches.is_empty()))
 }

@@ -13,7 +13,7 @@ use super::evidence::{Evidence, Proof};
 use super::list::{Feature, List, Words};
 use crate::round::{Engine, Request};
 use crate::rules::commands::{cannot_fail, hides_failure, strict};
-use crate::rules::verdict::Run;
+use crate::rules::verdict::{self, Run};
 use crate::rules::{Guarded, Rule, Ruling, secrets};
 use crate::store::round::{Resolution, Round};
 use crate::store::stored::{self, Stored};
@@ -85,24 +85,32 @@ impl Features<'_> {
     }
 
     /// Passes a feature on the PASS of the latest round that named it.
-    pub fn pass_by_round(&self, number: usize) -> Guarded<Proof> {
-        List::load(self.0)?.get(number)?;
-        let _lock = self.0.lock()?;
-        let (list, state) = (List::load(self.0)?, State::load(self.0)?);
+    pub fn pass_by_round(engine: &Engine, number: usize) -> Guarded<Proof> {
+        let project = &engine.project;
+        List::load(project)?.get(number)?;
+        let _lock = project.lock()?;
+        let (list, state) = (List::load(project)?, State::load(project)?);
         let feature = list.get(number)?;
         let claim = state.claims.get(&number).filter(|claim| feature.has_hash(&claim.text));
-        let round = claim.map(|claim| Round::find(self.0, claim.round)).transpose()?.flatten();
+        let round = claim.map(|claim| Round::find(project, claim.round)).transpose()?.flatten();
         let lack = match &round {
             Some(round) if round.passed() => {
+                if let Some(paths) = verdict::paths(engine.changed_since(round)?) {
+                    return Rule::Evidence.halt(format!(
+                        "Feature {number} has no evidence: {paths} changed after round {0} passed. Run \
+                         `mwa round verify {0}` and pass it again, or `mwa features pass {number} --verify CMD`.",
+                        round.id
+                    ));
+                }
                 let proof = proof_of(feature, &round.packet.folder, &round.packet.verify)?;
-                return Ok(self.record_new(number, Proof { round: Some(round.id), ..proof })?);
+                return Ok(Features(project).record_new(number, Proof { round: Some(round.id), ..proof })?);
             }
             Some(round) if round.resolution() == Some(Resolution::Undone) => {
                 format!("round {} was undone", round.id)
             }
             Some(round) if round.end.is_none() => format!("round {} has no verdict yet", round.id),
             Some(round) => format!("its latest round, {}, did not pass", round.id),
-            None => match Evidence::load(self.0)?.of(feature) {
+            None => match Evidence::load(project)?.of(feature) {
                 Some(proof) if feature.passes => return Ok(proof.clone()),
                 _ => "no round has passed for it since it was written or last failed".to_owned(),
             },
@@ -132,6 +140,13 @@ impl Features<'_> {
         }
         if let Some(refusal) = hides_failure(recorded) {
             return Err(refusal.into());
+        }
+        if let Some((path, round)) = engine.weakened_in_tree()? {
+            return Rule::Evidence.halt(format!(
+                "Feature {number} gets no pass while {} is as round {round} weakened it. Have the test put back, or \
+                 run `mwa round undo {round}`; `mwa round show {round}` says what else clears it.",
+                one_line(&path, 200)
+            ));
         }
         let run = Run { command: recorded.clone(), ..engine.run_command(folder, command, limit, &[])? };
         if !run.proves() {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::evidence::Evidence;
 use super::json::{Json, changed_keys};
 use super::list::{List, USUAL_PATHS};
+use crate::rules::report::disarm;
 use crate::store::Project;
 use crate::store::base::Base;
 use crate::sys::git;
@@ -67,20 +68,51 @@ fn lost_evidence(list: &List, before: &Evidence, after: &Evidence) -> Vec<Breach
     bare.map(|feature| Breach { feature: Some(feature.number), problem: problem.into() }).collect()
 }
 
-/// The list in the work tree, and how it and its evidence depart from those of `base`.
-pub fn since(base: &Base, project: &Project) -> Result<(List, Vec<Breach>)> {
+/// The passing features that now rest on other commands. `mwa features pass` gives each such proof a new time.
+fn other_commands<'a>(
+    list: &'a List,
+    before: &'a Evidence,
+    after: &'a Evidence,
+) -> impl Iterator<Item = (Breach, bool)> + 'a {
+    list.features.iter().filter(|feature| feature.passes).filter_map(|feature| {
+        let (old, new) = (before.last_of(feature)?, after.of(feature)?);
+        let [was, is] = [old, new].map(|proof| {
+            let place = if proof.folder.is_empty() { "" } else { " in " };
+            disarm(&one_line(&format!("`{}`{place}{}", proof.commands.join("`, `"), proof.folder), 200))
+        });
+        let is_by_hand = new.at.is_none() || new.at == old.at;
+        let how = if is_by_hand { ", which `mwa features pass` did not record" } else { "" };
+        let problem = format!("passed on {was}, and now on {is}{how}");
+        ((&old.folder, &old.commands) != (&new.folder, &new.commands))
+            .then_some((Breach { feature: Some(feature.number), problem }, is_by_hand))
+    })
+}
+
+pub struct Checked {
+    /// As it is in the work tree.
+    pub list: List,
+    pub breaches: Vec<Breach>,
+    /// Changes that are allowed, but that a review should see.
+    pub notes: Vec<Breach>,
+}
+
+/// How the list and its evidence depart from those of `base`.
+pub fn since(base: &Base, project: &Project) -> Result<Checked> {
     let (before, now) = match list_at(base, project)? {
         Some(before) => (before, List::find(project)?.unwrap_or_else(List::empty)),
         None => (List::empty(), List::load(project)?),
     };
     let evidence = Evidence::load(project)?;
-    let mut found = breaches(&before, &now, &evidence)?;
+    let (mut found, mut notes) = (breaches(&before, &now, &evidence)?, Vec::new());
     // Damaged evidence at the base proved nothing, and the change that repairs it must hold.
     let earlier = file_at(base, project, Evidence::PATH)?;
     if let Some(Ok(earlier)) = earlier.map(|(name, bytes)| Evidence::parse(&bytes, &name, &before)) {
         found.extend(lost_evidence(&now, &earlier, &evidence));
+        for (change, is_by_hand) in other_commands(&now, &earlier, &evidence) {
+            if is_by_hand { found.push(change) } else { notes.push(change) }
+        }
     }
-    Ok((now, found))
+    Ok(Checked { list: now, breaches: found, notes })
 }
 
 /// Taking another file for the list does not hide a change: the base's list is found by the same rule.

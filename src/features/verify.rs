@@ -26,12 +26,23 @@ pub struct Verified {
     pub regressed: Vec<Regression>,
     /// Passing features with no evidence, as in a list that is older than mwa.
     pub without_evidence: Vec<usize>,
+    /// Those of them whose evidence is there but no longer counts, as after a rewording.
+    pub void_evidence: Vec<usize>,
     /// These are among `holding` too.
     pub flaky: Vec<Remark>,
     /// Their commands failed for a cause outside the project, so their passes stay.
     pub unchecked: Vec<Remark>,
     /// Features that had regressed, and pass again.
     pub restored: Vec<usize>,
+}
+
+impl Verified {
+    /// With nothing checked it holds only for a list whose passes are all older than mwa.
+    pub fn holds(&self) -> bool {
+        self.regressed.is_empty()
+            && self.unchecked.is_empty()
+            && (self.void_evidence.is_empty() || !self.holding.is_empty())
+    }
 }
 
 #[derive(Serialize)]
@@ -62,7 +73,11 @@ impl Features<'_> {
     /// Reruns the recorded commands, turns regressions to failing, and brings back those that pass again.
     pub fn verify(engine: &Engine, limit: Duration) -> Result<Verified> {
         let features = Features(&engine.project);
-        let due: Vec<usize> = features.to_verify()?.into_iter().map(|(number, _)| number).collect();
+        let mut due: Vec<usize> = features.to_verify()?.into_iter().map(|(number, _)| number).collect();
+        // A weakened test would bring back what is still broken.
+        if engine.weakened_in_tree()?.is_some() {
+            due.clear();
+        }
         let run: &mut Runner =
             &mut |folder, line, variables| engine.run_command(folder, line, limit, variables);
         features.rerun(&due, run, &mut || Ok(App::NotTried))
@@ -94,7 +109,12 @@ impl Features<'_> {
         for passing in list.features.iter().filter(|feature| feature.passes) {
             let feature = passing.number;
             match evidence.of(passing).map(|proof| reruns.of_proof(feature, proof)).transpose()? {
-                None => verified.without_evidence.push(feature),
+                None => {
+                    verified.without_evidence.push(feature);
+                    verified
+                        .void_evidence
+                        .extend(evidence.features.contains_key(&feature).then_some(feature));
+                }
                 Some(Finding::Holds) => verified.holding.push(feature),
                 Some(Finding::Flaky(reason)) => {
                     verified.holding.push(feature);

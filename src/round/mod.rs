@@ -16,6 +16,7 @@ pub mod manager;
 mod open;
 pub mod proof;
 mod run;
+mod standing;
 pub mod status;
 pub mod text;
 mod threads;

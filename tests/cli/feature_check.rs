@@ -79,6 +79,20 @@ fn a_pass_may_not_lose_its_evidence_unless_it_fails() {
 }
 
 #[test]
+fn another_command_for_a_pass_is_named_and_holds_only_if_mwa_recorded_it() {
+    let sandbox = project_with(1);
+    pass(&sandbox, "1");
+    sandbox.commit("Pass it");
+    sandbox.write(".mwa/evidence.json", sandbox.read(".mwa/evidence.json").replace("-d .git", "-d .mwa"));
+    sandbox.mwa(CHECK).exits(1).stdout_has("now on `test -d .mwa`, which `mwa features pass` did not record");
+    sandbox.mwa(&["features", "pass", "1", "--verify", "test -e .git"]).exits(0);
+    sandbox
+        .mwa(CHECK)
+        .exits(0)
+        .stdout_has("note: feature 1 passed on `test -d .git`, and now on `test -e .git`");
+}
+
+#[test]
 fn in_ci_it_finds_a_real_base_or_does_not_hold() {
     let mut sandbox = project_with(2);
     edit(&sandbox, "feature_list.json", |list| drop(list.as_array_mut().unwrap().pop()));

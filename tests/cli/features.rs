@@ -82,11 +82,57 @@ fn a_pass_that_no_longer_stands_is_no_evidence() {
 }
 
 #[test]
+fn a_pass_is_evidence_only_while_its_files_are_as_they_were() {
+    for (later, holds) in [
+        ("git add -A; git commit -qm Work; echo x > other", true),
+        ("echo '  good;' > a.txt; git add -A; git commit -qm Work", true),
+        ("echo good too > a.txt", false),
+        ("echo good too > a.txt; git add -A; git commit -qm Work", false),
+    ] {
+        let sandbox = project_with(1);
+        round(&sandbox, "Feature: 1", "good").exits(0);
+        sandbox.sh(later);
+        if !holds {
+            sandbox.mwa(&["features", "pass", "1"]).exits(1).stderr_has("`mwa round verify 1`");
+            sandbox.mwa(&["round", "verify", "1"]).exits(0);
+        }
+        sandbox.mwa(&["features", "pass", "1"]).exits(0);
+    }
+}
+
+#[test]
+fn nothing_passes_on_a_test_that_an_unpassed_task_has_weakened() {
+    let (sandbox, test) = (project_with(2), "grep -q pass test_a.py");
+    sandbox.write("test_a.py", "def test_a():\n    assert add(2, 2) == 4  # pass\n");
+    sandbox.commit("Add a test");
+    sandbox.sh("touch b; mwa features pass 2 --verify 'test -f b'; rm b; ! mwa features verify");
+    sandbox.round("test_a.py, b", test, "touch b; printf 'def test_a():\\n    pass\\n' > test_a.py");
+    let pass = ["features", "pass", "1", "--verify", test];
+    sandbox.mwa(&pass).exits(1).stderr_has("`mwa round undo 1`");
+    sandbox.mwa(&["features", "verify"]);
+    assert!(passing(&sandbox).is_empty());
+    sandbox.git(&["restore", "test_a.py"]);
+    sandbox.mwa(&pass).exits(0);
+}
+
+#[test]
+fn a_run_that_could_check_no_pass_holds_only_for_an_adopted_list() {
+    let sandbox = project_with(1);
+    let replace =
+        |old, new| sandbox.write("feature_list.json", sandbox.read("feature_list.json").replace(old, new));
+    replace("false", "true");
+    sandbox.mwa(&["features", "verify"]).exits(0).stdout_has("No pass could be checked");
+    sandbox.mwa(&["features", "pass", "1", "--verify", "test -d .git"]).exits(0);
+    replace("Try", "Skip");
+    sandbox.mwa(&["features", "verify"]).exits(1).stdout_has("No pass could be checked");
+}
+
+#[test]
 fn passing_reads_no_round_but_its_own() {
     let sandbox = project_with(1);
     round(&sandbox, "", "good").exits(0);
     round(&sandbox, "Feature: 1", "good too").exits(0);
-    round(&sandbox, "", "good still").exits(0);
+    sandbox.round("b.txt", "test -f b.txt", "touch b.txt");
     let files = walkdir::WalkDir::new(&sandbox.project).into_iter().map(|entry| entry.unwrap().into_path());
     let others: Vec<_> =
         files.filter(|file| file.ends_with("rounds/1.json") || file.ends_with("rounds/3.json")).collect();
