@@ -12,10 +12,12 @@ pub const FEATURE_LIST: &str = "feature_list.json";
 #[derive(Clone)]
 pub struct Bounds {
     pub tree: Worktree,
-    /// Files that mwa installed in the project. Like the next three, relative to the project's root.
+    /// Files that mwa installed in the project. Like the next four, relative to the project's root.
     pub installed: Vec<String>,
     /// The harnesses' own settings, where a project can have them. A folder ends in `/`.
     pub harness_settings: Scope,
+    /// The places of an `mwa.toml` or `mwa.local.toml` that is in force, or would hide the one that is.
+    pub own_settings: Scope,
     /// `protected` in `mwa.toml`.
     pub protected: Scope,
     pub feature_list: String,
@@ -31,6 +33,7 @@ impl Bounds {
             tree,
             installed: Vec::new(),
             harness_settings,
+            own_settings: Scope::default(),
             protected,
             feature_list: FEATURE_LIST.into(),
             grammar,
@@ -41,6 +44,8 @@ impl Bounds {
     pub fn protection(&self, path: &str) -> Option<&'static str> {
         // Letter case is ignored because macOS ignores it.
         let has_part = |name: &str| path.split('/').any(|part| part.eq_ignore_ascii_case(name));
+        // It spares most hooks the compiling of a pattern.
+        let is_toml = path.rsplit('.').next().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"));
         if has_part(".git") {
             Some("belongs to git")
         } else if has_part(".mwa") {
@@ -51,6 +56,8 @@ impl Bounds {
             Some("was installed by mwa")
         } else if tails(path).any(|tail| self.harness_settings.shields(tail)) {
             Some("holds a harness's own settings")
+        } else if is_toml && self.own_settings.shields(path) {
+            Some("holds mwa's own settings")
         } else if self.protected.shields(path) {
             Some("is protected in mwa.toml")
         } else {

@@ -5,6 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 
 use crate::generated::with_sources;
+use crate::hook::Session;
+use crate::support::rounds::{self, packet};
 use crate::support::team::blocks;
 use crate::support::{MWA, Sandbox, run};
 
@@ -170,6 +172,40 @@ fn the_teams_rules_reach_the_record() {
             sandbox.front_matter(format!(".claude/agents/{role}.md"))["description"].to_string();
         assert_eq!(description.matches("Only for mwa's managers").count(), 1, "{description}");
     }
+}
+
+#[test]
+fn no_packet_allows_settings_that_would_replace_or_hide_those_in_force() {
+    let sandbox = Sandbox::with_files();
+    let refuses = |path| {
+        drop(sandbox.try_start(&packet(path, rounds::CHECK)).exits(1).stderr_has("mwa's own settings"))
+    };
+    refuses("mwa.toml");
+    refuses("mwa.local.toml");
+    assert_eq!(
+        sandbox.round("sample/mwa.toml", "test -d sample", "mkdir sample; touch sample/mwa.toml")["verdict"],
+        "PASS"
+    );
+    sandbox.write("mwa.toml", "[guard]\nprotected = ['b.txt']\n");
+    refuses("sample/mwa.toml");
+    let round = sandbox.round("*.toml, *.txt", rounds::CHECK, ": > mwa.toml; echo new | tee a.txt > b.txt");
+    assert_eq!(json!([round["verdict"], round["out_of_scope"]]), json!(["FAIL", ["mwa.toml"]]));
+}
+
+#[test]
+fn the_teams_rules_hold_under_a_users_own_install() {
+    let session = Session::new();
+    session.0.write(".mwa/mwa.toml", "[guard]\nchecks = ['sh lint.sh']\nprotected = ['b.txt']\n");
+    assert!(
+        session
+            .delegate("w", &packet("b.txt", rounds::CHECK))
+            .to_string()
+            .contains("is protected in mwa.toml")
+    );
+    session.delegate("w", &packet("a.txt", rounds::CHECK));
+    session.edit("w", "a.txt", "new\n");
+    session.shell("w", rounds::CHECK).unwrap();
+    assert!(session.stop("w", "STATUS: DONE").to_string().contains("sh lint.sh"));
 }
 
 #[test]
