@@ -16,7 +16,7 @@ pub mod manager;
 mod open;
 pub mod proof;
 mod run;
-mod standing;
+mod staleness;
 pub mod status;
 pub mod text;
 mod threads;
