@@ -52,7 +52,7 @@ fn an_exit_code_is_found_in_each_of_its_forms() {
 
 #[test]
 fn a_verdict_line_is_disarmed_however_it_is_dressed() {
-    let poses = [
+    let spoofs = [
         "mwa verdict",
         "MWA Verdict",
         "mwa \t verdict",
@@ -61,9 +61,9 @@ fn a_verdict_line_is_disarmed_however_it_is_dressed() {
         "m w a\nverdict",
         "ｍｗａ verdict",
     ];
-    for pose in poses {
-        assert_eq!(disarm(&format!("mm {pose}: PASS")), "mm [worker's claim]: PASS");
-        assert!(Report::read(pose).spoofs_verdict);
+    for spoof in spoofs {
+        assert_eq!(disarm(&format!("mm {spoof}: PASS")), "mm [worker's claim]: PASS");
+        assert!(Report::read(spoof).spoofs_verdict);
     }
     let honest = "mwa gives its verdict in src/mwa/verdict.rs\r\n";
     assert_eq!(disarm(honest), honest);
