@@ -263,6 +263,9 @@ fn a_secret_is_recorded_by_its_name_and_a_rerun_without_it_withdraws_nothing() {
     assert!(sandbox.read(".mwa/evidence.json").contains(r#"NODE_ENV=test API_KEY=\"$API_KEY\" sh test.sh"#));
     sandbox.set_env("API_KEY", &key);
     sandbox.set_env("DATABASE_URL", "postgres://app:Xk29fLq8zz@db/app");
+    sandbox.set_env("MY_TOKEN", "zzXk29fLq8zz");
+    pass(&sandbox, 2, "sh test.sh zzXk29fLq8zz").exits(1).stderr_has("export the secret");
+    sandbox.mwa(&["progress", "used zzXk29fLq8zz"]).exits(0);
     pass(&sandbox, 2, "sh test.sh").exits(0);
     sandbox.mwa(VERIFY).exits(0);
     sandbox

@@ -1,8 +1,9 @@
 //! Where the secrets in a text lie. One pass: each word is asked whether it is one, or announces one.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use super::names::{Promise, promise};
+use super::names::{Promise, is_secret_name, promise};
 
 /// Well-known starts of keys, by the shortest unbroken run of letters and digits that follows in a real one.
 const PREFIXES: [(&str, usize); 2] = [
@@ -15,6 +16,24 @@ const PREFIXES: [(&str, usize); 2] = [
 ];
 /// No word of prose is this long. Taking every longer value also keeps the pass linear.
 const LONG: usize = 100;
+/// Programs that take a password as `-pPASSWORD`.
+const TAKE_PASSWORD: [&str; 8] =
+    ["mysql", "mysqldump", "mysqladmin", "mariadb", "mariadb-dump", "sshpass", "7z", "7za"];
+/// Addresses whose remainder is the secret.
+const WEBHOOKS: [&str; 3] =
+    ["hooks.slack.com/services/", "discord.com/api/webhooks/", "discordapp.com/api/webhooks/"];
+
+/// The values of this process's secret variables. A plain word, as in `POSTGRES_PASSWORD=postgres`, has other uses.
+static EXPORTED: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let variables = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_secret_name));
+    let is_distinct = |value: &String| {
+        value.len() >= 8
+            && is_unlike_prose(value)
+            && !value.starts_with(['/', '.', '~'])
+            && value.parse::<u64>().is_err()
+    };
+    variables.filter_map(|(_, value)| value.into_string().ok()).filter(is_distinct).collect()
+});
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reading {
@@ -25,10 +44,28 @@ pub(super) enum Reading {
 
 /// In order, and with no overlap.
 pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
-    let (mut secrets, mut at, mut after_curl) = (Vec::new(), 0, false);
+    let mut secrets = by_shape(text, reading);
+    let exported = EXPORTED.iter().flat_map(|value| text.match_indices(value));
+    secrets.extend(exported.map(|(at, value)| at..at + value.len()));
+    secrets.sort_by_key(|secret| secret.start);
+    secrets.dedup_by(|later, earlier| {
+        let overlaps = later.start < earlier.end;
+        if overlaps {
+            earlier.end = earlier.end.max(later.end);
+        }
+        overlaps
+    });
+    secrets
+}
+
+fn by_shape(text: &str, reading: Reading) -> Vec<Range<usize>> {
+    let (mut secrets, mut at, mut after_curl, mut program) = (Vec::new(), 0, false, "");
     let last_key_end = text.rfind("-----END");
     while let Some(skipped) = text[at..].find(is_word) {
         let mut start = at + skipped;
+        if text[at..start].contains([';', '|', '&', '\n']) {
+            program = "";
+        }
         // An escaped line break, as in JSON, is no part of the word after it.
         if text[..start].ends_with('\\') && text[start..].starts_with('n') {
             start += 1;
@@ -37,7 +74,18 @@ pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
         at = start + word.len();
         let rest = &text[at..];
         after_curl |= word == "curl";
-        let secret = known_key(&text[start..]).or_else(|| match word {
+        if TAKE_PASSWORD.contains(&word) && rest.starts_with(' ') {
+            program = word;
+        }
+        let secret = known_key(&text[start..]).or_else(|| webhook(&text[start..])).or_else(|| match word {
+            _ if word.starts_with("-p") && !program.is_empty() => {
+                short_option(&text[start + 2..], std::mem::take(&mut program))
+            }
+            "password" | "Password" | "passphrase"
+                if reading == Reading::Prose && rest.starts_with(" is ") =>
+            {
+                stated(&rest[4..])
+            }
             "-----BEGIN" => private_key(rest, last_key_end.is_some_and(|end| end > at)),
             "-u" | "--user" if after_curl => login(rest),
             "Bearer" | "bearer" => bearer(rest),
@@ -95,9 +143,47 @@ fn private_key(rest: &str, has_end: bool) -> Option<&str> {
 
 fn url_password(rest: &str) -> Option<&str> {
     let authority = run(rest, |c| !c.is_whitespace() && !"/\"'`".contains(c));
-    let password = authority.rsplit_once('@')?.0.split_once(':')?.1;
-    let is_port = password.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('?');
+    // A password may hold a slash that nobody has escaped.
+    let with_slash = || {
+        let start = &rest[..rest.floor_char_boundary(2 * LONG)];
+        let (login, _) = run(start, |c| !c.is_whitespace() && !"\"'`".contains(c)).split_once('@')?;
+        (authority.contains(':') && !login.starts_with('[') && !login.ends_with('/')).then_some(login)
+    };
+    let login = authority.rsplit_once('@').map(|(login, _)| login).or_else(with_slash)?;
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    if user.len() >= 20
+        && user.chars().all(is_word)
+        && has_digit(user)
+        && ["", "x-oauth-basic"].contains(&password)
+    {
+        return Some(login);
+    }
+    let port = run(password, |c| c.is_ascii_digit());
+    let after = &password[port.len()..];
+    let is_port = after.starts_with('?') || (!port.is_empty() && after.starts_with('/'));
     (!is_port && !is_placeholder(password)).then_some(password)
+}
+
+fn webhook(text: &str) -> Option<&str> {
+    let path = WEBHOOKS.iter().find_map(|start| text.strip_prefix(start))?;
+    Some(run(path, |c| is_word(c) || c == '/')).filter(|path| has_digit(path))
+}
+
+/// What follows the `-p` of this program.
+fn short_option<'a>(rest: &'a str, program: &str) -> Option<&'a str> {
+    let (password, _) = value(rest.strip_prefix(' ').filter(|_| program == "sshpass").unwrap_or(rest))?;
+    // As in `docker run --name mysql -p3306:3306`.
+    let is_ports = password.contains(':') && password.chars().all(|c| c.is_ascii_digit() || ":.".contains(c));
+    (!is_ports).then_some(password)
+}
+
+/// What follows "the password is", unless it says how one is kept.
+fn stated(rest: &str) -> Option<&str> {
+    let (password, _) = value(rest.trim_start_matches('`'))?;
+    let is_method = ["base64", "sha", "argon2", "pbkdf2", "aes"]
+        .iter()
+        .any(|name| password.to_lowercase().starts_with(name));
+    (is_unlike_prose(password) && !is_method && !password.contains('-')).then_some(password)
 }
 
 /// The password of `curl -u name:password`.

@@ -20,6 +20,10 @@ send Bearer «RANDOM» with it
 mysql --password=«x» --token «hunter2»
 {"apiKey": "«abcd»", "name": "é"} {\"client_secret\":\"«abcd»\"}
 password: «hunter2»
+the password is «hunter2x».
+postgres://u:«hun/ter»@h/db https://«RANDOM»@example.invalid/x https://«RANDOM:x-oauth-basic»@example.invalid
+https://hooks.slack.com/services/«T0/B0/RANDOM»
+mysql -u root -p«hunter» app && sshpass -p «hunter» ssh -p22 host
 **API_KEY**: `«hunter2»`
 aws_secret_access_key = «wJalr/K7MDENG+bPx»
 ${PASSWORD:-«hunter»} key=«RANDOM»
@@ -32,6 +36,9 @@ commit 80f19d4c00df63b56144413606a7febdc2d80f19 sha256:9f86d081884c7d659a2feaa0c
 550e8400-e29b-41d4-a716-446655440000 task-1234567890abcdef sk-learn-compatible hf_resnet50 npm_config_cache
 API_KEY="$API_KEY" TOKEN=$(cat token) PASSWORD= SECRET=<yours> KEY_FILE=id1234567 SSL_KEY=./key.pem
 postgres://app:$PASSWORD@db/app ssh://git@example.invalid:22/x http://localhost:3000?to=a@b
+mysql -u root -p app; mkdir -pv x; pytest tests/mysql/ -pno:cov; docker run --name mysql -p3306:3306 x
+http://localhost:3000/users/a@b.c http://web:port/@vite https://example.invalid/a:b/c@1
+The password is required, and the password is base64 text.
 cargo test token::tests::parses_v2 src/token.rs:120:15 sort_key=name primary_key=True
 token = read_token(2) if password == other1 else token=os.environ["X"]
 Unexpected token: '}' PASS=3 pass: 120000 SHOULD_PASS=always --password-stdin --no-password file1.txt
