@@ -58,6 +58,7 @@ impl Tally {
             Finding::Failed => (self.ran, self.failed) = (true, true),
             Finding::NoTest(runner) => _ = self.idle.get_or_insert_with(|| format!("{runner} found no test")),
             Finding::Skipped(runner) => self.idle = Some(format!("{runner} skipped every test")),
+            Finding::Listed(runner) => self.idle = Some(format!("{runner} only listed its tests")),
             Finding::NoSuch(runner, thing) => self.idle = Some(format!("{runner} found no such {thing}")),
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use Finding::{Broken, Failed, NoSuch, NoTest, Nothing, Perhaps, Ran, Skipped};
+use Finding::{Broken, Failed, Listed, NoSuch, NoTest, Nothing, Perhaps, Ran, Skipped};
 
 #[derive(Clone, Copy)]
 pub(super) enum Finding {
@@ -16,6 +16,7 @@ pub(super) enum Finding {
     Broken,
     NoTest(&'static str),
     Skipped(&'static str),
+    Listed(&'static str),
     NoSuch(&'static str, &'static str),
 }
 
@@ -64,6 +65,8 @@ pub(super) struct Carried {
     node_started: bool,
     /// Node counts a file that does not load as a failed test, under the file's name.
     node_named_failure: bool,
+    /// It counts a file that ran no test as a test that passed.
+    node_idle_files: u64,
 }
 
 impl Carried {
@@ -153,9 +156,18 @@ impl Carried {
         let tap = line.strip_prefix("not ok ").filter(|_| !line.contains(" # TODO"));
         let spec = || Some(line.strip_prefix("✖ ")?.strip_suffix("ms)")?.rsplit_once(" (")?.0);
         if let Some(name) = tap.or_else(spec) {
-            let is_file =
-                [".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"].iter().any(|end| name.ends_with(end));
-            self.node_named_failure |= !is_file;
+            self.node_named_failure |= !is_node_file(name);
+            return Some(Nothing);
+        }
+        let tap =
+            line.strip_prefix("ok ").filter(|_| self.node_started).and_then(|rest| rest.split_once(" - "));
+        let spec = || Some(line.strip_prefix("✔ ")?.strip_suffix("ms)")?.rsplit_once(" (")?.0);
+        if tap
+            .map(|(_, name)| name)
+            .or_else(spec)
+            .is_some_and(|name| is_node_file(name) && checks_nothing(name))
+        {
+            self.node_idle_files += 1;
             return Some(Nothing);
         }
         if line.strip_prefix("ok ").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
@@ -168,6 +180,9 @@ impl Carried {
         }
         Some(match (name, number.trim().parse::<u64>().ok()?) {
             ("tests", 0) => NoTest("node --test"),
+            ("pass", passed @ 1..) if passed <= std::mem::take(&mut self.node_idle_files) => {
+                NoTest("node --test")
+            }
             ("pass", 1..) => Ran,
             ("fail" | "cancelled", 1..) if self.node_named_failure => Failed,
             ("fail" | "cancelled", 1..) => Broken,
@@ -179,6 +194,20 @@ impl Carried {
             _ => Nothing,
         })
     }
+}
+
+fn is_node_file(name: &str) -> bool {
+    [".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"].iter().any(|end| name.ends_with(end))
+}
+
+/// Node reports a script of bare assertions just as it does a file with no test, so only the file can tell.
+/// One that is not found from here gets the benefit of the doubt.
+fn checks_nothing(file: &str) -> bool {
+    let text = std::path::Path::new(file).is_file().then(|| std::fs::read_to_string(file).ok()).flatten();
+    text.is_some_and(|text| {
+        text.contains("node:test")
+            || !["assert", "throw", "exit", "import", "require"].iter().any(|sign| text.contains(sign))
+    })
 }
 
 fn jest_or_vitest(line: &str) -> Option<Finding> {
@@ -215,6 +244,11 @@ fn pytest(line: &str) -> Option<Finding> {
     }
     let (summary, time) = line.split_once(" in ")?;
     time.split(['s', ' ']).next()?.parse::<f64>().ok()?;
+    if (summary.contains(" tests collected") || summary.contains(" test collected"))
+        && !summary.contains("error")
+    {
+        return Some(Listed("pytest"));
+    }
     let is_count = |part: &str| !part.contains('(') && (count(part, &RAN) > 0 || count(part, &OTHER) > 0);
     if summary != "no tests ran" && !summary.split(", ").all(is_count) {
         return None;

@@ -53,3 +53,20 @@ fn a_linter_neither_runs_tests_nor_fails_to() {
     let stored = serde_json::to_string(&tally).unwrap();
     assert_eq!(describe(&serde_json::from_str(&stored).unwrap()), "cargo found no test");
 }
+
+#[test]
+fn a_file_that_node_passes_as_a_whole_is_a_test_only_if_it_checks_something() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("a.test.js");
+    for (text, expected) in [
+        ("// todo", "node --test found no test"),
+        ("import { test } from 'node:test';", "node --test found no test"),
+        ("require('assert').ok(1);", "known"),
+    ] {
+        std::fs::write(&file, text).unwrap();
+        for output in ["✔ @ (5.1ms)\nℹ tests 1\nℹ pass 1", "# Subtest: @\nok 1 - @\n# tests 1\n# pass 1"]
+        {
+            assert_eq!(describe(&Tally::of(&output.replace('@', &file.to_string_lossy()))), expected);
+        }
+    }
+}
