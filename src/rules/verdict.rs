@@ -174,6 +174,13 @@ impl Run {
         self.state == RunState::TimedOut || (self.state == RunState::Ran && !self.passed())
     }
 
+    /// A program that catches the signal gives an exit code of its own.
+    fn broke_its_pipe(&self) -> bool {
+        self.command.contains('|')
+            && (self.exit == Some(141)
+                || ["Broken pipe", "EPIPE"].iter().any(|sign| self.output.contains(sign)))
+    }
+
     /// `! pytest bug.py` also succeeds when the file is no valid code.
     fn lacks_failing_test(&self) -> bool {
         !self.tally.a_test_failed() && is_negated(&self.command)
@@ -213,6 +220,12 @@ impl Display for Run {
                     out,
                     "\n  | {}",
                     disarm(&one_line(&anstream::adapter::strip_str(line).to_string(), 160))
+                )?;
+            }
+            if self.broke_its_pipe() {
+                write!(
+                    out,
+                    "\n  A pipe broke: `grep -q` and `head` stop reading early. Use `grep` without `-q`, or `sed -n 1,9p`."
                 )?;
             }
         }

@@ -1,8 +1,9 @@
 //! Where a line goes on to exit 0 after one of its checks has failed.
 
-use super::args::among;
+use super::args::{Args, among};
 use super::outcome::{Options, can_fail_alone};
 use super::read::{Command, Join, MAX_SCRIPTS, Shape, read};
+use super::runners::Runner;
 use super::words::{Place, Word};
 use super::wrappers::{self, Inner};
 
@@ -27,8 +28,10 @@ pub enum Cause {
     Fallback,
     /// `a & b`
     Background,
-    /// `if a`, `echo $(a)`, `! a | b` and `find -exec a \;`
+    /// `if a`, `echo $(a)`, `grep x <(a)`, `export X=$(a)`, `! a | b` and `find -exec a \;`
     Dropped,
+    /// `trap 'exit 0' EXIT`
+    Trap,
 }
 
 pub fn hidden(line: &str) -> Vec<Cause> {
@@ -151,7 +154,7 @@ impl Search {
                 if !always_fails(last) && !self.is_checked_later(last) {
                     let is_choice = |(at, tried): (usize, &&Command)| {
                         among(&program(tried), PROBES)
-                            || (flow.any() && at + 1 == pending.len() && program(tried) == program(first))
+                            || (flow.any() && at + 1 == pending.len() && is_same_program(tried, first))
                     };
                     if !pending.iter().enumerate().all(is_choice) {
                         self.hidden.push(Cause::Fallback);
@@ -205,8 +208,8 @@ impl Search {
             Shape::Group if command.text.starts_with('{') => self.list(&command.body, options),
             Shape::Group => Flow::failing(self.list(&command.body, &mut options.clone()).any()),
             _ if !command.words.is_empty() || command.shape == Shape::Simple => self.simple(command, options),
-            _ if among(keyword, "if for while until") => self.control(command, keyword, options),
-            _ if keyword == "case" || command.text.starts_with("((") => Flow::failing(true),
+            _ if among(keyword, "if case for while until") => self.control(command, keyword, options),
+            _ if command.text.starts_with("((") => Flow::failing(true),
             // A function, whose failure shows where it is called.
             _ => Flow { fails: false, slips: false, ..self.list(&command.body, &mut options.clone()) },
         }
@@ -221,7 +224,7 @@ impl Search {
                 continue;
             }
             let flow = self.list(part, options);
-            if keyword == "if" {
+            if among(keyword, "if case") {
                 all.fails |= flow.fails;
                 all.slips |= flow.slips;
                 all.exits |= flow.exits;
@@ -249,9 +252,22 @@ impl Search {
             ("exit" | "return", _) => return Flow { exits: !has("0"), ..Flow::default() },
             ("wait", _) => return Flow::failing(!arguments.is_empty()),
             ("echo" | "printf", _) => {
-                if command.substitutions.iter().any(|inner| is_check(&inner.words) && !feeds(inner)) {
+                if substitutes_check(command) {
                     self.hidden.push(Cause::Dropped);
                 }
+            }
+            ("export" | "local" | "declare" | "readonly", _) => {
+                self.hidden.extend(command.substitutions.iter().any(runs_project).then_some(Cause::Dropped));
+            }
+            ("trap", _) if has("EXIT") || has("ERR") || has("0") => {
+                let forces_success = arguments[0].text.trim_end_matches([' ', ';']).ends_with("exit 0");
+                self.hidden.extend(forces_success.then_some(Cause::Trap));
+            }
+            (filter, _) if among(filter, FILTERS) => {
+                let is_fed = command.stdin.is_some()
+                    || arguments.iter().chain(&command.inputs).any(|word| word.text.starts_with("<("));
+                self.hidden.extend((is_fed && substitutes_check(command)).then_some(Cause::Dropped));
+                return Flow::failing(true);
             }
             ("find", Some(Inner::Commands(actions, _))) if !actions.is_empty() => {
                 let runs_check =
@@ -287,6 +303,27 @@ fn is_check(words: &[Word]) -> bool {
     let clears_up = among(name.program(), "docker podman docker-compose")
         && arguments.iter().take(2).any(|word| among(&word.text, "rm stop kill down"));
     !clears_up && !among(name.program(), SETUP) && name.program() != "rm" && can_fail_alone(words)
+}
+
+fn substitutes_check(command: &Command) -> bool {
+    command.substitutions.iter().any(|inner| is_check(&inner.words) && !feeds(inner))
+}
+
+/// A script or a test runner, unlike the `go env` of `export PATH=$(go env GOPATH)/bin`.
+fn runs_project(command: &Command) -> bool {
+    script_of(command).is_some()
+        || Runner::of(&command.words, &command.place).is_some_and(|run| run.is_check())
+}
+
+/// The file that an interpreter is given.
+fn script_of(command: &Command) -> Option<String> {
+    let (words, _) = wrappers::unwrap(&command.words, &command.place);
+    let (_, arguments) = words.split_first().filter(|(name, _)| wrappers::is_interpreter(name.program()))?;
+    Args::leading(arguments, "-c -e -p -r -o").operands.into_iter().next().map(|script| script.text)
+}
+
+fn is_same_program(one: &Command, other: &Command) -> bool {
+    program(one) == program(other) && script_of(one) == script_of(other)
 }
 
 fn feeds(command: &Command) -> bool {

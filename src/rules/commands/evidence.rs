@@ -18,16 +18,7 @@ const SHOWN: usize = 600;
 
 /// Why this line may exit 0 although a part of it has failed, with the line to use instead.
 pub fn hides_failure(line: &str) -> Option<Refusal> {
-    let cause = *hidden(line).first()?;
-    let (fault, by_hand) = match cause {
-        Cause::Pipe => ("a pipe exits as its last part does", "Start it with `set -o pipefail;`."),
-        Cause::Sequence(_) => ("the shell goes on after a part that fails", "Join its parts with `&&`."),
-        Cause::Fallback => ("`||` passes over a part that fails", "Leave out the `||` and what follows it."),
-        Cause::Background => ("nothing waits for the part before `&`", "Join its parts with `&&`."),
-        Cause::Dropped => {
-            ("the exit code of one part is dropped", "Run that part on its own, as in `out=$(PART) && …`.")
-        }
-    };
+    let (fault, by_hand) = explain(*hidden(line).first()?);
     let fix = match repaired(line) {
         Some(fixed) if fixed.len() <= SHOWN && !fixed.contains('\n') => format!("Use `{fixed}`"),
         Some(fixed) if fixed.ends_with(line) => {
@@ -36,6 +27,25 @@ pub fn hides_failure(line: &str) -> Option<Refusal> {
         _ => by_hand.to_owned(),
     };
     Some(Rule::HiddenFailure.refusal(format!("`{}` can hide a failure: {fault}. {fix}", one_line(line, 80))))
+}
+
+/// What to do about a part of the line that no option of the shell mends.
+pub fn fix_by_hand(line: &str) -> Option<&'static str> {
+    Some(explain(*hidden(&strict(line)).last()?).1)
+}
+
+/// The fault, and its fix.
+fn explain(cause: Cause) -> (&'static str, &'static str) {
+    match cause {
+        Cause::Pipe => ("a pipe exits as its last part does", "Start it with `set -o pipefail;`."),
+        Cause::Sequence(_) => ("the shell goes on after a part that fails", "Join its parts with `&&`."),
+        Cause::Fallback => ("`||` passes over a part that fails", "Leave out the `||` and what follows it."),
+        Cause::Background => ("nothing waits for the part before `&`", "Join its parts with `&&`."),
+        Cause::Dropped => {
+            ("the exit code of one part is dropped", "Run that part on its own, as in `out=$(PART) && …`.")
+        }
+        Cause::Trap => ("its `trap` exits 0 whatever has failed", "Leave out the `exit 0`."),
+    }
 }
 
 /// The line with the options that make each failure show. Where none can, it gets all of them, and
@@ -48,12 +58,52 @@ pub fn strict(line: &str) -> Cow<'_, str> {
 }
 
 fn repaired(line: &str) -> Option<String> {
+    let line =
+        &if hidden(line).contains(&Cause::Pipe) { with_patient_readers(line) } else { line.to_owned() };
     let plain = OPTIONS.iter().map(|options| format!("{options}{line}"));
     let inner = OPTIONS.iter().map(|options| in_inner_shells(line, options));
     let both = std::iter::once_with(|| format!("{}{}", OPTIONS[2], in_inner_shells(line, OPTIONS[2])));
     let exiting = ["", OPTIONS[0]].into_iter().map(|options| with_exits(format!("{options}{line}")));
     let mut candidates = plain.chain(inner).chain(both).chain(exiting);
     candidates.find(|fixed| hidden(fixed).is_empty() && is_whole(fixed) && !cannot_fail(fixed))
+}
+
+/// `grep -q` and `head` stop reading early, and under `pipefail` the broken pipe fails a program that did no wrong.
+fn with_patient_readers(line: &str) -> String {
+    let mut stages: Vec<String> = line.split('|').map(str::to_owned).collect();
+    for at in 1..stages.len() {
+        if stages[at - 1].is_empty() {
+            continue;
+        }
+        let stage = &stages[at];
+        let end = stage.find([';', '&', ')', '\'', '"', '\n']).unwrap_or(stage.len());
+        let words: Vec<&str> = stage[..end].split_whitespace().collect();
+        let lines = match words[..] {
+            ["head"] => "10",
+            ["head", "-n", count] => count,
+            ["head", count] => count.trim_start_matches(['-', 'n']),
+            _ => "",
+        };
+        let is_quiet = |word: &&&str| {
+            **word == "--quiet"
+                || (word.starts_with('-')
+                    && word[1..].chars().all(|c| "qiEFPvwxs".contains(c))
+                    && word.contains('q'))
+        };
+        if lines.parse::<u32>().is_ok() {
+            stages[at] = stage.replacen(stage[..end].trim(), &format!("sed -n 1,{lines}p"), 1);
+        } else if let Some(quiet) =
+            words.iter().find(is_quiet).filter(|_| among(words[0], "grep egrep fgrep rg"))
+        {
+            let others = if among(quiet, "-q --quiet") {
+                String::new()
+            } else {
+                format!(" {}", quiet.replace('q', ""))
+            };
+            stages[at] = stage.replacen(&format!(" {quiet}"), &others, 1);
+        }
+    }
+    stages.join("|")
 }
 
 /// A shell that the line starts does not inherit its options.

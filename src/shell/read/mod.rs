@@ -67,7 +67,7 @@ pub struct Command {
     pub negated: bool,
     /// It is the test of an `if` or a `while`.
     pub is_condition: bool,
-    /// It is the first after an `else`.
+    /// It is the first after an `else`, or after a pattern of a `case`.
     pub opens_branch: bool,
     /// `NAME=value` words.
     pub assignments: Vec<Word>,
@@ -215,6 +215,10 @@ impl<'a> Reader<'a> {
                 "!" => negated = true,
                 "if" | "elif" | "while" | "until" if !node.is_named() => is_condition = true,
                 "else" => opens_branch = true,
+                "case_item" => {
+                    opens_branch = true;
+                    pending.extend(children(node).into_iter().rev());
+                }
                 "then" | "do" => is_condition = false,
                 "redirected_statement" if node.child_by_field_name("body").is_none() => {
                     self.start(&mut list, node, Shape::Simple)?;
