@@ -63,8 +63,11 @@ impl<'a, K> Field<'a, K> {
 
     /// The text between the value and the next label.
     pub fn afterword(&self) -> String {
-        let lines = self.lines.iter().map(|line| line.text).filter(|text| !text.is_empty());
-        lines.skip(self.items().len()).collect::<Vec<_>>().join(" ")
+        self.after_items().map(|line| line.text).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn after_items(&self) -> impl Iterator<Item = Line<'a>> {
+        self.lines.iter().copied().filter(|line| !line.text.is_empty()).skip(self.items().len())
     }
 }
 

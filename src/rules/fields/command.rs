@@ -52,7 +52,17 @@ impl<'a> Mention<'a> {
             // A remark in brackets may stand between two commands.
             let bracketed =
                 after.trim_start_matches([' ', '*']).strip_prefix('(').and_then(|rest| rest.split_once(')'));
-            let after = bracketed.map_or(after, |(_, after)| after);
+            let adds = |inner: &str| {
+                inner.split_once('`').is_some_and(|(lead, next)| {
+                    is_among(&plain(lead), "and, also, and also, plus, then, and then")
+                        && starts_with_runner(next)
+                })
+            };
+            let after = match bracketed {
+                Some((inner, _)) if adds(inner) => after.trim_start_matches([' ', '*', '(']),
+                Some((_, after)) => after,
+                None => after,
+            };
             match after.split_once('`') {
                 Some((between, next)) if joins(between) || leads_on(between, next) => {
                     rest = &after[between.len()..]
@@ -138,7 +148,10 @@ fn joins(between: &str) -> bool {
 fn leads_on(between: &str, next: &str) -> bool {
     let words = plain(between);
     let ends_in_joiner = between.trim_end().ends_with([',', ';'])
-        || words.rsplit(' ').next().is_some_and(|last| is_among(last, "and, then, plus, also, run, by"));
+        || words.rsplit(' ').next().is_some_and(|last| is_among(last, "and, then, plus, also, run, by"))
+        || ["so must", "so should", "as must", "as should", "as well as"]
+            .iter()
+            .any(|end| words.ends_with(end));
     let is_command = starts_with_runner(next.split('`').next().unwrap_or_default());
     ends_in_joiner
         && !is_negative(between)

@@ -80,6 +80,15 @@ pub fn with_read_only(items: &[Line], exists: &dyn Fn(&str) -> bool) -> (Vec<Str
     (paths, read_only.into_inner())
 }
 
+/// The paths that the text leaves out, as `src/ (but not src/b.py)` and `src/ except src/b.py` do.
+pub fn exceptions(text: &str) -> Vec<&str> {
+    let words: Vec<&str> = text.split(' ').map(|word| word.trim_matches(['(', ')', ',', ';', '`'])).collect();
+    let words: Vec<&str> = words.into_iter().filter(|word| *word != "for").collect();
+    let pairs =
+        words.windows(2).filter(|pair| is_among(pair[0], "not, except, excluding") && is_path(pair[1]));
+    pairs.map(|pair| bare(pair[1]).trim_end_matches([')', '`'])).collect()
+}
+
 fn takes_back(remark: &str) -> bool {
     let start = plain(remark);
     ["read only ", "readonly ", "for context ", "for reference "]

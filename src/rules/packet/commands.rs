@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::key::{Key, LINE_LIMIT};
 use crate::rules::bounds::Bounds;
-use crate::rules::commands::evidence::{hides_failure, strict};
+use crate::rules::commands::evidence::{fix_by_hand, hides_failure, strict};
 use crate::rules::commands::mwa::check_grant;
 use crate::rules::fields::command::{Mention, mask_quotes, starts_with_runner, without_prompt};
-use crate::rules::fields::wording::{is_nothing, is_placeholder, says_unchanged};
+use crate::rules::fields::wording::{is_among, is_negative, is_nothing, is_placeholder, says_unchanged};
 use crate::rules::fields::{Field, Form, Line};
 use crate::rules::{Rule, Ruling};
 use crate::shell::outcome::cannot_fail;
@@ -59,8 +59,34 @@ pub fn verify(fields: &[&Field<Key>], bounds: &Bounds, notes: &mut Vec<String>) 
             "`{}` under Verify Command is not a command, and is not checked.",
             one_line(text, 80)
         ));
+    } else if let Some(command) = fields.iter().find_map(|field| passed_over(field, &commands)) {
+        notes.push(format!(
+            "`{}` stands in a remark under Verify Command, and is not checked. To check it, give it a line of its own.",
+            one_line(command, 80)
+        ));
     }
     Ok(Verify { commands, review: None })
+}
+
+/// A command in backticks that was not taken, and that its line does not forbid.
+fn passed_over<'a>(field: &Field<'a, Key>, taken: &[String]) -> Option<&'a str> {
+    let lines = field.items().into_iter().filter(|line| line.form != Form::Code && !is_negative(line.text));
+    let mut spans = lines.flat_map(|line| line.text.split('`').skip(1).step_by(2)).take(COMMAND_LIMIT);
+    let is_taken = |span: &str| taken.iter().any(|command| command.contains(span) || span.contains(command));
+    spans.find(|span| starts_with_runner(span) && span.contains(' ') && !is_taken(span))
+}
+
+/// The field's lines, with those after a blank line that are plainly more commands.
+fn with_later_commands<'a>(field: &Field<'a, Key>) -> Vec<Line<'a>> {
+    let is_command = |line: &Line| {
+        let text = line.text.trim_matches('`');
+        let is_sentence = text.ends_with(['.', ':']) && !text.ends_with(" .")
+            || text
+                .split(' ')
+                .any(|word| is_among(word, "a, the, is, are, was, to, of, it, if, you, sure, will"));
+        line.form == Form::Plain && starts_with_runner(text) && text.contains(' ') && !is_sentence
+    };
+    field.items().into_iter().chain(field.after_items().take_while(is_command)).collect()
 }
 
 /// As [`verify`], for commands that are given exactly.
@@ -110,10 +136,8 @@ fn check_proves(command: &str, bounds: &Bounds) -> Ruling<()> {
     if !cannot_fail(command) {
         return Ok(());
     }
-    let fix = match hides_failure(command) {
-        Some(_) => {
-            "Its exit code is that of its last part: leave out the `| tail`, `; echo` or `|| …`.".to_owned()
-        }
+    let fix = match fix_by_hand(command) {
+        Some(fix) => fix.to_owned(),
         None => format!("{} If no command can check the work, write {REVIEW_FORM}.", fix()),
     };
     Rule::Packet.refuse(format!(
@@ -197,7 +221,7 @@ struct Listed {
 impl Listed {
     fn checked(fields: &[&Field<Key>], label: &str, fix: &str) -> Ruling<Self> {
         let mut all = Self::default();
-        for Self { commands, prose } in fields.iter().map(|field| Self::read(&field.items())) {
+        for Self { commands, prose } in fields.iter().map(|field| Self::read(&with_later_commands(field))) {
             all.commands.extend(commands);
             all.prose.extend(prose);
         }

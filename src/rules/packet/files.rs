@@ -51,6 +51,11 @@ pub fn read(
         }
         let (listed, taken_back) = paths::with_read_only(&items, &exists);
         read_only.extend(taken_back);
+        let text = field.text();
+        let left_out = paths::exceptions(&text).into_iter().take(ENTRY_LIMIT);
+        read_only.extend(
+            left_out.filter(|name| exists(name) && !listed.iter().any(|it| it == name)).map(str::to_owned),
+        );
         for name in listed {
             names.extend(spell_out(&name, &exists, ENTRY_LIMIT - names.len())?);
         }
