@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::engine::Engine;
-use crate::rules::commands::{Commit, ManagerCommand};
+use crate::rules::commands::{Chore, Commit, ManagerCommand};
 use crate::rules::content::Content;
+use crate::rules::record::Hold;
 use crate::rules::timeline::{self, Entry};
 use crate::rules::{Guarded, Rule, verdict};
 use crate::store::index::Index;
@@ -17,7 +18,7 @@ use crate::store::round::Round;
 use crate::store::staging::Staging;
 use crate::sys::paths::seen_from;
 use crate::sys::text::sha256;
-use crate::sys::{files, private};
+use crate::sys::{files, git, private};
 
 /// What a commit that may be made would hold.
 pub(super) struct Contents {
@@ -46,13 +47,7 @@ impl Engine {
     ) -> Guarded<Contents> {
         let (project, index) = (&self.project, Index::load(&self.project)?);
         let rounds = index.latest_rounds(project, |_| true)?;
-        let prefix = project
-            .tree
-            .locate(&commit.repository)
-            .map(|place| if place.is_empty() { place } else { place + "/" });
-        let repository = prefix
-            .and_then(|prefix| Repository::at(project, &prefix))
-            .filter(|repository| !repository.is_private);
+        let repository = self.repository_at(&commit.repository);
         let has_stake =
             is_unattended || !index.open.is_empty() || rounds.iter().any(|round| !round.holds.is_empty());
         let Some(repository) = repository.filter(|_| has_stake) else {
@@ -70,9 +65,17 @@ impl Engine {
         let show =
             |paths: Vec<&String>| verdict::paths(paths.into_iter().map(|path| seen_from(folder, path)));
 
+        // A new file that no task knows may be a held one under another name.
+        let gone =
+            rounds.iter().flat_map(Round::held).filter(|(path, _)| !project.root().join(path).exists());
+        let gone: Vec<&Hold> = gone.map(|(_, hold)| hold).collect();
         let holder = |staged: &Staged| {
-            let mut holds = rounds.iter().filter_map(|round| round.holds.get(&staged.difference.path));
-            holds.find_map(|hold| staged.versions.iter().rev().find_map(|version| hold.holder(version)))
+            let Difference { path, from, .. } = &staged.difference;
+            let own: Vec<&Hold> = rounds.iter().filter_map(|round| round.holds.get(path)).collect();
+            let holds = if own.is_empty() && from.is_absent() { &gone } else { &own };
+            holds
+                .iter()
+                .find_map(|hold| staged.versions.iter().rev().find_map(|version| hold.holder(version)))
         };
         let held: Vec<(&String, u64)> =
             staged.iter().filter_map(|it| Some((&it.difference.path, holder(it)?))).collect();
@@ -176,14 +179,21 @@ impl Engine {
         let is_commit = !command.commits.is_empty();
         let rounds = Index::load(&self.project)?
             .latest_rounds(&self.project, |task| task.holds || (is_commit && task.passed))?;
+        // What a chore takes back to a version of git's is no version of the task's.
+        let discarding = command.chores.iter().filter(|chore| chore.discards && !rounds.is_empty());
+        let restored: Option<Vec<Vec<String>>> = discarding.map(Chore::paths).collect();
+        let stays = |path: &String| {
+            restored.as_ref().is_some_and(|all| !all.iter().any(|paths| paths.contains(path)))
+        };
         let watched_in = |round: &Round| -> Vec<String> {
             let is_as_passed = |path: &&String| {
                 round.holds.get(*path).and_then(|hold| hold.cleared.as_ref())
                     == Some(&self.content_of(round, path))
             };
             match round.is_cleared() {
+                true if !command.chores.is_empty() => Vec::new(),
                 true => round.records().keys().filter(is_as_passed).cloned().collect(),
-                false => self.held_in_tree(round).into_iter().map(|(path, _)| path).collect(),
+                false => self.held_in_tree(round).into_iter().map(|(path, _)| path).filter(stays).collect(),
             }
         };
         let watched: Watched = rounds
@@ -191,8 +201,7 @@ impl Engine {
             .map(|round| (round.id, watched_in(round)))
             .filter(|(_, paths)| !paths.is_empty())
             .collect();
-        // A chore takes files back to what git has, and that is no version of the task's.
-        if watched.is_empty() || !command.chores.is_empty() {
+        if watched.is_empty() {
             let _ = std::fs::remove_file(self.call_file(call));
             return Ok(());
         }
@@ -220,7 +229,10 @@ impl Engine {
                     let content = self.content_of(&round, &path);
                     match round.holds.get_mut(&path) {
                         Some(hold) if hold.cleared.is_none() && content != hold.original => {
-                            hold.fail(&content, id)
+                            // As after a stash and a change of branch.
+                            if hold.holder(&content).is_some() || !self.is_as_committed(&path) {
+                                hold.fail(&content, id)
+                            }
                         }
                         Some(hold)
                             if hold.cleared.as_ref().is_some_and(|cleared| !cleared.is_like(&content)) =>
@@ -235,6 +247,21 @@ impl Engine {
             }
             Ok(warning)
         })
+    }
+
+    fn is_as_committed(&self, path: &str) -> bool {
+        let file = self.project.root().join(path);
+        let question = [
+            "--literal-pathspecs",
+            "status",
+            "--porcelain",
+            "-uall",
+            "--ignored",
+            "--",
+            &file.to_string_lossy(),
+        ];
+        let folder = file.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(self.project.root());
+        git::ask(folder, &question).is_some_and(|changes| changes.is_empty())
     }
 
     /// A few names serve all calls, since the end of a call does not always come.

@@ -23,9 +23,32 @@ pub struct Chore {
     pub name: String,
     /// It overwrites uncommitted work in its paths, and git keeps no copy.
     pub discards: bool,
+    /// Where its paths are not known, untracked files may be among them.
+    pub takes_untracked: bool,
+    /// The stashes that it deletes.
+    pub drops: Option<Stashes>,
+    /// It puts work into a new stash.
+    stashes: bool,
     root: PathBuf,
     /// `None` when the paths cannot be known beforehand.
     plan: Option<Plan>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stashes {
+    pub repository: PathBuf,
+    /// `None` for all of them.
+    only: Option<String>,
+}
+
+impl Stashes {
+    /// Those that are there now, as `git stash show` takes them.
+    pub fn entries(&self) -> Vec<String> {
+        let listed = git::ask(&self.repository, &["stash", "list", "--format=%gd"]).unwrap_or_default();
+        let is_meant =
+            |entry: &&str| self.only.as_ref().is_none_or(|only| entry.ends_with(&format!("{{{only}}}")));
+        listed.lines().filter(is_meant).map(str::to_owned).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,7 +63,15 @@ type Questions = Option<Vec<Vec<String>>>;
 impl Chore {
     /// One whose paths nobody can know beforehand.
     pub fn unknown(name: String, root: &Path) -> Self {
-        Self { name, discards: false, root: root.to_owned(), plan: None }
+        Self {
+            name,
+            discards: false,
+            takes_untracked: false,
+            drops: None,
+            stashes: false,
+            root: root.to_owned(),
+            plan: None,
+        }
     }
 
     pub fn of(git: &Git, root: &Path) -> Option<Self> {
@@ -60,7 +91,43 @@ impl Chore {
         let is_known = git.words().iter().all(|word| word.known) && !args.has("--pathspec-from-file");
         let plan = git.place.cwd.clone().zip(questions).filter(|_| is_known);
         let plan = plan.map(|(cwd, questions)| Plan { cwd, questions });
-        Some(Self { discards, plan, ..Self::unknown(format!("git {subcommand}"), root) })
+        let is_stash = |actions: &str| subcommand == "stash" && among(args.operand(0), actions);
+        let drops = is_stash("drop clear").then(|| {
+            let named = args.operands.get(1).map_or("0", |entry| &entry.text);
+            let number = named.trim_start_matches("stash@{").trim_end_matches('}');
+            let only = (is_stash("drop") && number.parse::<u32>().is_ok()).then(|| number.to_owned());
+            Stashes { repository: git.repository(root), only }
+        });
+        Some(Self {
+            discards,
+            takes_untracked: among(subcommand, "checkout switch") && args.has("-f --force --discard-changes"),
+            drops,
+            stashes: subcommand == "stash" && !is_stash("drop clear pop apply branch"),
+            plan,
+            ..Self::unknown(format!("git {subcommand}"), root)
+        })
+    }
+
+    /// A forced `git submodule update` or `deinit`, as one chore in each submodule.
+    pub fn in_submodules(git: &Git, root: &Path) -> Vec<Self> {
+        let args = git.args("");
+        if git.subcommand != "submodule"
+            || !among(args.operand(0), "update deinit")
+            || !args.has("-f --force")
+        {
+            return Vec::new();
+        }
+        let mut questions = uncommitted(&[]);
+        if args.operand(0) == "deinit" {
+            questions.push(question("ls-files --others --exclude-standard --full-name -z", &[]));
+        }
+        let chore = |cwd| Self {
+            discards: true,
+            takes_untracked: true,
+            plan: Some(Plan { cwd, questions: questions.clone() }),
+            ..Self::unknown("git submodule".to_owned(), root)
+        };
+        git.submodules().into_iter().map(chore).collect()
     }
 
     /// The project paths that it would change, as the repository is now. `None` when git cannot tell.
@@ -83,10 +150,19 @@ impl Chore {
         Some(paths)
     }
 
-    /// For one that runs after another, which may change what this one finds.
-    pub fn after(self, earlier: &[Self]) -> Self {
-        let moves_head = |chore: &Self| !among(chore.name.trim_start_matches("git "), "stash restore");
-        Self { plan: self.plan.filter(|_| !earlier.iter().any(moves_head)), ..self }
+    /// Joins the earlier ones of its line, which may change what this one finds.
+    pub fn follow(mut self, earlier: &mut Vec<Self>) {
+        let moves_head =
+            |chore: &Self| !among(chore.name.trim_start_matches("git "), "stash restore submodule");
+        self.plan = self.plan.filter(|_| !earlier.iter().any(moves_head));
+        if let Some(dropped) = &mut self.drops {
+            for chore in earlier.iter_mut().filter(|chore| chore.name == self.name) {
+                // A stash that the line both makes and drops is no copy, and each shifts the numbers of the others.
+                (chore.discards, chore.takes_untracked) = (chore.stashes, chore.stashes);
+                dropped.only = None;
+            }
+        }
+        earlier.push(self);
     }
 }
 

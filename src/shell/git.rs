@@ -5,10 +5,18 @@ use std::path::{Path, PathBuf};
 use super::args::{Args, among};
 use super::programs::{self, Change, Effects};
 use super::words::{Place, Word};
+use crate::sys::git;
+use crate::sys::text::shell_quote;
 use crate::sys::worktree::Worktree;
 
 const COMMIT_VALUED: &str = "-m -F -C -c -t -S? -u? --message --file --reuse-message --reedit-message --template \
     --author --date --cleanup --fixup --squash --trailer --pathspec-from-file";
+
+/// No alias can take these names, so git need not be asked.
+const EVERYDAY: &str = "add branch checkout commit diff fetch grep log ls-files merge pull push rebase reset restore \
+    rev-parse show stash status switch";
+/// A line for each submodule is read anew, so only so many are.
+const MAX_SUBMODULES: usize = 16;
 
 /// What a commit would take.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -122,6 +130,59 @@ impl Git {
         };
         Effects { searched: effects.searched.iter().map(absolute).collect(), ..effects }
             .further_if(self.reconfigured)
+    }
+
+    /// The lines that it runs, each in its folder: that of an alias, or those of `submodule foreach`.
+    pub fn inner_scripts(&self) -> Vec<(String, Place)> {
+        let spell = |words: &[Word]| {
+            let quote = |word: &Word| match word.known && !word.wildcard {
+                true => shell_quote(&word.text),
+                false => word.text.clone(),
+            };
+            words.iter().map(quote).collect::<Vec<_>>().join(" ")
+        };
+        let Some(cwd) = self.place.cwd.as_deref().filter(|_| !among(&self.subcommand, EVERYDAY)) else {
+            return Vec::new();
+        };
+        let args = Args::leading(&self.arguments, "");
+        if self.subcommand == "submodule" && args.operand(0) == "foreach" {
+            let line = match &Args::leading(args.operands_from(1), "").operands[..] {
+                [script] => script.text.clone(),
+                words => spell(words),
+            };
+            return self
+                .submodules()
+                .iter()
+                .take(MAX_SUBMODULES)
+                .map(|it| (line.clone(), Place::at(it)))
+                .collect();
+        }
+        let alias = git::ask(cwd, &["config", "--get", &format!("alias.{}", self.subcommand)]);
+        let (rest, commitizen) = (spell(&self.arguments), (self.subcommand == "cz").then_some("!git-cz"));
+        Vec::from_iter(alias.as_deref().or(commitizen).map(|alias| match alias.strip_prefix('!') {
+            Some(script) => (format!("{script} {rest}"), Place::at(&Worktree::around(cwd).root)),
+            None => (format!("git {alias} {rest}"), self.place.clone()),
+        }))
+    }
+
+    /// The folders of those that are checked out, at any depth.
+    pub fn submodules(&self) -> Vec<PathBuf> {
+        let question = ["submodule", "foreach", "--quiet", "--recursive", "pwd"];
+        let listed = self.place.cwd.as_deref().and_then(|cwd| git::ask(cwd, &question));
+        listed.unwrap_or_default().lines().map(PathBuf::from).collect()
+    }
+
+    /// Whether it turns a stash into a commit, by no way of the index.
+    pub fn commits_stash(&self) -> bool {
+        let args = self.args("-m -F -s -X --message --mainline");
+        let is_stash = |word: &Word| {
+            word.text.trim_start_matches("refs/").split(['@', '^', '~']).next() == Some("stash")
+        };
+        let only_applies =
+            args.has("--no-commit --squash") || (self.subcommand == "cherry-pick" && args.has("-n"));
+        among(&self.subcommand, "merge cherry-pick rebase")
+            && !only_applies
+            && args.operands.iter().any(is_stash)
     }
 
     pub fn applies_patch(&self) -> bool {

@@ -259,6 +259,41 @@ fn a_chore_keeps_off_an_open_round_and_loses_nothing() {
 }
 
 #[test]
+fn what_a_stash_a_submodule_or_a_forced_checkout_would_lose_is_saved() {
+    let submodule = "git init -q ../lib && cp a.txt ../lib && git -C ../lib add . && git -C ../lib commit -qm x \
+        && git -c protocol.file.allow=always submodule -q add ../lib lib && git commit -qm lib && echo mine > lib/a.txt";
+    let branch = "git checkout -qb t && echo t > n && git add n && git commit -qm t && git checkout -q - && echo mine > n";
+    for (before, line) in [
+        ("echo mine > n", "git stash -u -- n && git stash drop"),
+        ("echo mine > n && git stash -u -- n", "git stash clear"),
+        ("echo mine > b.txt && git stash", "git stash drop stash@{0}"),
+        (submodule, "git submodule foreach 'git checkout .'"),
+        (submodule, "git submodule update --force"),
+        (submodule, "git submodule deinit -f ."),
+        (branch, "git checkout -f \"$(echo t)\""),
+    ] {
+        let session = Session::new();
+        session.0.sh(before);
+        session.shell("", line).unwrap();
+        session.0.sh("grep -qx +mine .git/mwa/undone/*.patch");
+        if before == submodule && !line.contains("deinit") {
+            assert!(session.shell_refusal("git submodule foreach git reset --hard").is_some());
+        }
+    }
+}
+
+#[test]
+fn failed_work_stays_held_beside_a_chore_and_under_another_name() {
+    let session = Session::new();
+    session.0.write("format.sh", "echo '# header' >> a.txt");
+    session.0.round("a.txt", CHECK, "echo bad > a.txt");
+    session.shell("", "git restore b.txt && sh format.sh").unwrap();
+    assert!(session.shell_refusal("git commit -am x").is_some());
+    session.0.git(&["mv", "a.txt", "c.txt"]);
+    assert!(session.shell_refusal("git commit -am x").is_some_and(|refusal| refusal.contains("c.txt")));
+}
+
+#[test]
 fn a_pass_that_is_sent_back_twice_escalates_until_it_is_committed() {
     for (commit, attempt) in [(false, 3), (true, 1)] {
         let session = Session::new();

@@ -69,6 +69,8 @@ struct SoFar {
     /// What a program's options told it to write.
     made: Vec<PathBuf>,
     hooks_switch: Option<Word>,
+    /// The Verify Commands that it has given a round, and that the stored round does not show yet.
+    amended: Vec<Ruling<String>>,
     /// Paths and kinds of file that git was asked about, and ignores.
     ignored: HashSet<String>,
     scripts: usize,
@@ -128,6 +130,15 @@ impl Manager<'_> {
         match program {
             _ if is_mwa(name) => return self.mwa(arguments),
             "git" => return self.git(&Git::new(arguments, place)),
+            "cz" | "git-cz"
+                if first.is_empty() || first.starts_with('-') || among(first, "commit c bump") =>
+            {
+                let args = Args::of(arguments, "");
+                let all = (first == "bump" || args.has("-a --all")).then_some("-a");
+                if !args.has("-h --help --version --dry-run") {
+                    self.script(&format!("git commit {}", all.unwrap_or_default()), place.clone())?;
+                }
+            }
             "jj" => self.jj(&Args::of(arguments, "-R -m -r --repository --config"), place),
             "apply_patch" | "applypatch" => return self.apply_patch(arguments.first().or(stdin), place),
             "pre-commit" | "prek" | "lefthook" | "husky" | "overcommit" if first.ends_with("uninstall") => {
@@ -191,7 +202,17 @@ impl Manager<'_> {
 
     fn mwa(&mut self, arguments: &[Word]) -> Ruling<()> {
         let Some(call) = MwaCall::read(arguments, self.bounds)? else { return Ok(()) };
+        self.so_far.amended.extend(call.amended_commands());
         let Some(run) = call.for_manager()? else { return Ok(()) };
+        if matches!(run, ThroughMwa::Round(_)) {
+            for line in std::mem::take(&mut self.so_far.amended) {
+                self.through_mwa(ThroughMwa::Command(line?))?;
+            }
+        }
+        self.through_mwa(run)
+    }
+
+    fn through_mwa(&mut self, run: ThroughMwa) -> Ruling<()> {
         if let ThroughMwa::Command(line) = &run {
             self.script(line, Place::at(&self.bounds.tree.root))?;
         }
@@ -221,6 +242,9 @@ impl Manager<'_> {
         if self.is_elsewhere(&git.place) {
             return Ok(());
         }
+        for (line, place) in git.inner_scripts() {
+            self.script(&line, place)?;
+        }
         let (root, subcommand) = (&self.bounds.tree.root, &git.subcommand);
         hooks::check_git(git, self.so_far.hooks_switch.as_ref(), &self.bounds.tree)?;
         if git.place.cwd.is_some() && git.wipes() {
@@ -232,6 +256,11 @@ impl Manager<'_> {
             return Rule::ManagerEdit
                 .refuse(format!("`git {subcommand}` would change the work tree. {DELEGATE}"));
         }
+        if git.commits_stash() {
+            return Rule::Commit.refuse(format!(
+                "`git {subcommand}` would commit a stash, which may hold work that did not pass. Run `git stash apply`, and commit in a separate command."
+            ));
+        }
         let repository = git.repository(root);
         let own = self.so_far.adds.iter().filter(|(top, _)| *top == repository);
         let earlier: Vec<Add> = own.map(|(_, add)| add.clone()).collect();
@@ -239,9 +268,10 @@ impl Manager<'_> {
             self.commit(commit);
         }
         self.so_far.adds.extend(git.add(&repository).map(|add| (repository, add)));
-        let chore = Chore::of(git, root).map(|chore| chore.after(&self.found.chores));
-        self.so_far.has_unknown_change |= chore.is_some() || git.rewrites_index();
-        self.found.chores.extend(chore);
+        let chores: Vec<Chore> =
+            Chore::of(git, root).into_iter().chain(Chore::in_submodules(git, root)).collect();
+        self.so_far.has_unknown_change |= !chores.is_empty() || git.rewrites_index();
+        chores.into_iter().for_each(|chore| chore.follow(&mut self.found.chores));
         Ok(())
     }
 

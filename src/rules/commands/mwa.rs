@@ -29,7 +29,7 @@ const PEOPLE_ONLY: [&str; 6] = ["install", "uninstall", "hook", "run", "loop", "
 /// What mwa would run on an agent's behalf.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ThroughMwa {
-    /// That of `features pass --verify`.
+    /// That of `features pass --verify`, or one that a `round amend` earlier on the line gives the round.
     Command(String),
     /// The Verify Commands of this round, or of the latest.
     Round(Option<u64>),
@@ -40,7 +40,7 @@ pub enum ThroughMwa {
 pub struct MwaCall {
     /// Such as `round accept`.
     pub name: String,
-    /// Each argument that was given, by its long name or else its id, with its first value.
+    /// Each argument that was given, by its long name or else its id, once for each value.
     given: Vec<(String, String)>,
     /// The shell expands none of its words.
     is_known: bool,
@@ -69,11 +69,14 @@ impl MwaCall {
             (command, matches) = (subcommand, below);
             names.push(name);
         }
-        let given = command.get_arguments().filter_map(|argument| {
+        let given = command.get_arguments().flat_map(|argument| {
             let id = argument.get_id().as_str();
-            let value = matches.try_get_raw(id).ok()??.next()?.to_string_lossy().into_owned();
-            (matches.value_source(id) == Some(ValueSource::CommandLine))
-                .then(|| (argument.get_long().unwrap_or(id).to_owned(), value))
+            let values = matches.try_get_raw(id).ok().flatten().into_iter().flatten();
+            values.filter(move |_| matches.value_source(id) == Some(ValueSource::CommandLine)).map(
+                move |value| {
+                    (argument.get_long().unwrap_or(id).to_owned(), value.to_string_lossy().into_owned())
+                },
+            )
         });
         Ok(Some(Self { name: names.join(" "), given: given.collect(), is_known }))
     }
@@ -119,6 +122,14 @@ impl MwaCall {
             "features verify" => Ok(Some(ThroughMwa::RecordedEvidence)),
             _ => Ok(None),
         }
+    }
+
+    /// The Verify Commands that it gives a round. One that the shell would expand is a refusal, should it be run.
+    pub fn amended_commands(&self) -> Vec<Ruling<String>> {
+        let given = self.given.iter().filter(|(name, _)| self.name == "round amend" && name == "verify");
+        given
+            .map(|(_, line)| if self.is_known || line != "1" { Ok(line.clone()) } else { unreadable() })
+            .collect()
     }
 
     fn runs_a_value(&self) -> bool {
