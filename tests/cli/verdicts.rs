@@ -332,3 +332,11 @@ fn a_users_pair_is_guarded_beside_a_projects_with_other_names() {
         Value::Null
     );
 }
+
+#[test]
+fn a_broken_pipe_is_explained() {
+    let session = Session::new();
+    session.0.start("a.txt", "set -o pipefail; seq 999999 | grep -q 1");
+    session.0.write("a.txt", "new\n");
+    session.0.finish("STATUS: DONE").stdout_has("A pipe broke");
+}
