@@ -229,8 +229,9 @@ impl Engine {
                     let content = self.content_of(&round, &path);
                     match round.holds.get_mut(&path) {
                         Some(hold) if hold.cleared.is_none() && content != hold.original => {
-                            // As after a stash and a change of branch.
-                            if hold.holder(&content).is_some() || !self.is_as_committed(&path) {
+                            // A stash and a change of branch leave git's version, which is not the task's.
+                            let is_gits = hold.holder(&content).is_none() && self.is_as_committed(&path);
+                            if !is_gits {
                                 hold.fail(&content, id)
                             }
                         }

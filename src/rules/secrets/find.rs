@@ -145,7 +145,7 @@ fn url_password(rest: &str) -> Option<&str> {
     let authority = run(rest, |c| !c.is_whitespace() && !"/\"'`".contains(c));
     // A password may hold a slash that nobody has escaped.
     let with_slash = || {
-        let start = &rest[..rest.floor_char_boundary(2 * LONG)];
+        let start = rest.char_indices().nth(2 * LONG).map_or(rest, |(end, _)| &rest[..end]);
         let (login, _) = run(start, |c| !c.is_whitespace() && !"\"'`".contains(c)).split_once('@')?;
         (authority.contains(':') && !login.starts_with('[') && !login.ends_with('/')).then_some(login)
     };
