@@ -323,7 +323,10 @@ fn script_of(command: &Command) -> Option<String> {
 }
 
 fn is_same_program(one: &Command, other: &Command) -> bool {
-    program(one) == program(other) && script_of(one) == script_of(other)
+    let check = |command: &Command| {
+        Runner::of(&command.words, &command.place).filter(Runner::is_check).map(|runner| runner.name())
+    };
+    program(one) == program(other) && script_of(one) == script_of(other) && check(one) == check(other)
 }
 
 fn feeds(command: &Command) -> bool {
