@@ -13,7 +13,7 @@ use crate::rules::caches::is_cache;
 use crate::rules::commands::{simple_commands, strict};
 use crate::rules::content::Change;
 use crate::rules::packet::Packet;
-use crate::rules::weakened::{self, FileChange, Finding, Severity};
+use crate::rules::weakened::{self, FileChange, Finding, Reach, Severity};
 use crate::store::restore;
 use crate::store::watch::Watch;
 use crate::sys::paths::{lossy, to_path};
@@ -208,17 +208,22 @@ impl Loop<'_> {
             .filter(|(number, proof)| names(proof) || (may_have_written(number) && runs_suite(proof)));
         let mut features: BTreeSet<usize> = own.map(|(number, _)| *number).collect();
         if features.is_empty() {
+            let names_none = |reach: Reach| reach.scripts.is_empty() || !reach.recipes.is_empty();
             let suites =
-                proofs.iter().filter(|(_, proof)| runs_suite(proof) && self.scripts(proof).is_empty());
+                proofs.iter().filter(|(_, proof)| runs_suite(proof) && names_none(self.reach(proof)));
             features.extend(suites.map(|(number, _)| *number));
         }
         features
     }
 
     fn scripts(&self, proof: &Proof) -> Vec<String> {
+        self.reach(proof).scripts
+    }
+
+    fn reach(&self, proof: &Proof) -> Reach {
         let packet =
             Packet { folder: proof.folder.clone(), verify: proof.commands.clone(), ..Packet::default() };
-        packet.scripts(self.project.root())
+        packet.reach(self.project.root())
     }
 
     fn hash_of(&self, path: &str) -> Option<String> {

@@ -14,7 +14,7 @@ use crate::store::{Project, changes};
 pub enum Command {
     /// Find the tests that a change weakened; runs nothing
     Check {
-        /// Compare the work tree with this commit [default: HEAD; with CI set, the merge base with the
+        /// Compare the work tree with this commit, or with where the branch left it [default: HEAD; with CI set, the merge base with the
         /// default branch, or on that branch the commit before]
         #[arg(long, value_name = "REV")]
         base: Option<String>,
@@ -23,7 +23,7 @@ pub enum Command {
 
 pub fn run(Command::Check { base }: Command, json: bool) -> Result<Outcome> {
     let project = Project::here()?;
-    let base = Base::find(&project.tree, base.as_deref(), Locally::Head)?;
+    let base = Base::find(&project.tree, base.as_deref(), Locally::Head)?.shared_with_head(project.root());
     let commit = base.commit.as_deref().context("there is no commit to compare with; commit first")?;
     let files: Vec<FileChange> =
         changes::since(project.root(), commit, weakened::matters, weakened::MAX_BYTES + 1)?

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::engine::Engine;
-use super::judge::uncleared;
 use super::open::refuse_overlap;
 use crate::rules::packet::Packet;
 use crate::rules::scope::Scope;
@@ -58,7 +57,8 @@ impl Engine {
             &self.bounds,
         )?;
         let shown = round.judgement().map_or(&[][..], |judgement| &judgement.findings);
-        let allowed: Vec<_> = uncleared(&round, shown)
+        let allowed: Vec<_> = round
+            .uncleared(shown)
             .filter(|finding| declared.packet.test_changes.contains(&finding.path))
             .cloned()
             .collect();

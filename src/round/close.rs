@@ -161,6 +161,7 @@ impl Engine {
                 .holds
                 .keys()
                 .any(|path| round.packet.scope.contains(path) || round.records().contains_key(path))
+                || !round.allowed_findings.is_empty()
         };
         for mut other in index
             .latest_rounds(&self.project, |task| task.holds && task.id != round.task)?
@@ -173,6 +174,7 @@ impl Engine {
                 && theirs.verify.iter().all(|command| packet.verify.contains(command));
             let is_proved = |path: &String| {
                 round.records().contains_key(path)
+                    || round.allowed_findings.iter().any(|allowed| allowed.path == *path)
                     || (round.passed()
                         && (packet.scope.names_exactly(path)
                             || (ran_their_commands && packet.scope.contains(path))))

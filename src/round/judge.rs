@@ -16,12 +16,11 @@ use crate::rules::scope::Scope;
 use crate::rules::steps::{Activity, Watch};
 use crate::rules::timeline::{self, Entry};
 use crate::rules::verdict::{self, Case, Ground, Run};
-use crate::rules::weakened::{self, Comparison, FileChange, Finding, Severity};
+use crate::rules::weakened::{self, Comparison, Finding};
 use crate::store::index::Index;
 use crate::store::restore;
 use crate::store::round::{Judgement, Round, Staged};
 use crate::store::snapshot::Snapshot;
-use crate::sys::paths::lossy;
 
 /// What a round's timeline shows.
 pub(super) struct Observed {
@@ -73,9 +72,11 @@ impl Engine {
         });
         restore::import(&self.project, versions)?;
 
-        let Comparison { findings, changed } = self.compare_tests(round, &audit.files);
+        let Comparison { findings, changed } = self.compare_tests(index, round, &audit.files)?;
+        let unchecked_code =
+            if round.packet.review.is_some() { self.program_code(&audit.files) } else { Vec::new() };
         let undeclared: Vec<Finding> = undeclared(round, &changed).cloned().collect();
-        let weakened: Vec<Finding> = uncleared(round, &findings).cloned().collect();
+        let weakened: Vec<Finding> = round.uncleared(&findings).cloned().collect();
         // The manager's own run vouches for a worker that gave no report, but not for one that says it is not done.
         let is_vouched_for = entries
             .iter()
@@ -90,6 +91,7 @@ impl Engine {
             weakened: &weakened,
             undeclared: &undeclared,
             proof: proof.as_ref(),
+            unchecked_code: &unchecked_code,
         };
         let ground = case.decide();
 
@@ -112,24 +114,42 @@ impl Engine {
             remark: verdict::no_test_ran(&runs).filter(|_| ground == Ground::NoTestRan),
             findings,
             changed_tests: changed,
+            unchecked_code,
             proof,
             ..Judgement::new(ground, audit, runs)
         })
     }
 
-    fn compare_tests(&self, round: &Round, records: &Records) -> Comparison {
-        let (objects, scripts) = (self.project.objects(), round.packet.scripts(self.project.root()));
+    fn compare_tests(&self, index: &Index, round: &Round, records: &Records) -> Result<Comparison> {
+        let reach = round.packet.reach(self.project.root());
         // A finding quotes lines, and those of an ignored file must reach no model.
-        let matters = |(path, record): &(&String, &Record)| {
-            !record.tracking.is_ignored() && (weakened::matters(path) || scripts.contains(path))
+        let visible = records.iter().filter(|(_, record)| !record.tracking.is_ignored());
+        let files = self
+            .file_changes(visible.map(|(path, record)| (path, [&record.original, &record.current])), &reach);
+        let mut comparison = weakened::compare_within(&files, &reach);
+        let mut leftovers = self.leftovers(index, round, records, &reach)?;
+        leftovers.retain(|left| {
+            !comparison
+                .findings
+                .iter()
+                .any(|own| own.path == left.path && left.message.ends_with(&own.message))
+        });
+        comparison.findings.extend(leftovers);
+        Ok(comparison)
+    }
+
+    /// A script needs no extension.
+    fn program_code(&self, records: &Records) -> Vec<String> {
+        let is_script = |content: &Content| {
+            self.project
+                .objects()
+                .beginning(content)
+                .is_some_and(|bytes| bytes.starts_with(b"#!/") || bytes.starts_with(b"#! /"))
         };
-        let change = |(path, record): (&String, &Record)| FileChange {
-            path: lossy(path),
-            old: objects.beginning(&record.original),
-            new: objects.beginning(&record.current),
+        let is_code = |(path, record): &(&String, &Record)| {
+            weakened::is_program_code(path) || is_script(&record.original) || is_script(&record.current)
         };
-        let files: Vec<FileChange> = records.iter().filter(matters).map(change).collect();
-        if files.is_empty() { Comparison::default() } else { weakened::compare(&files, &scripts) }
+        records.iter().filter(is_code).map(|(path, _)| path.clone()).collect()
     }
 
     /// What another task passed with, and nobody has committed yet, is no person's edit.
@@ -159,18 +179,6 @@ pub(super) fn neighbours<'a>(index: &'a Index, round: &'a Round) -> &'a [Scope] 
         (Some(end), None) => &end.neighbours,
         (None, None) => &[],
     }
-}
-
-/// The weakenings that the manager has not allowed.
-pub(super) fn uncleared<'a>(round: &'a Round, findings: &'a [Finding]) -> impl Iterator<Item = &'a Finding> {
-    // Its line moves with other edits.
-    let is_allowed = |finding: &Finding| {
-        round
-            .allowed_findings
-            .iter()
-            .any(|allowed| (&allowed.path, &allowed.message) == (&finding.path, &finding.message))
-    };
-    findings.iter().filter(move |finding| finding.severity == Severity::Weakened && !is_allowed(finding))
 }
 
 pub(super) fn undeclared<'a>(round: &'a Round, changed: &'a [Finding]) -> impl Iterator<Item = &'a Finding> {

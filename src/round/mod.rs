@@ -11,6 +11,7 @@ pub mod diff;
 mod engine;
 mod gate;
 mod judge;
+mod leftovers;
 mod look;
 pub mod manager;
 mod open;

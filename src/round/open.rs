@@ -15,6 +15,7 @@ use crate::rules::content::Content;
 use crate::rules::ladder::{self, Count, Hand, RUNGS, Task};
 use crate::rules::packet::{Accepted, Packet};
 use crate::rules::record::Record;
+use crate::rules::report::disarm;
 use crate::rules::timeline::{self, Entry};
 use crate::rules::{Guarded, Halt, Rule, Ruling};
 use crate::store::index::{Index, KEPT_TASKS, Open};
@@ -147,6 +148,15 @@ impl Engine {
                 inherit(&mut round, previous);
             }
         }
+        let reach = round.packet.reach(self.project.root());
+        let leftovers = self.leftovers(index, &round, &round.inherited, &reach)?;
+        let note = round.uncleared(&leftovers).next().map(|finding| {
+            format!(
+                "{}. This round cannot pass until that check is back, or that round is undone.",
+                disarm(&finding.to_string())
+            )
+        });
+        round.notes.extend(note);
         let (look, start) = self.look_from(index, &round, None, last_seen.as_ref(), BTreeSet::new())?;
         if round.follows.is_none() {
             round.heads = start.heads;
@@ -196,7 +206,7 @@ impl Engine {
     }
 
     /// Whether commits since the task began hold all of its files.
-    fn is_committed(&self, round: &Round) -> bool {
+    pub(super) fn is_committed(&self, round: &Round) -> bool {
         let visible =
             round.records().iter().filter(|(_, record)| !record.tracking.is_ignored()).map(|(path, _)| path);
         let repositories = Repository::holding(&self.project, visible);

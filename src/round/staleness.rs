@@ -3,7 +3,6 @@
 use anyhow::Result;
 
 use super::engine::Engine;
-use super::judge::uncleared;
 use crate::rules::caches::is_cache;
 use crate::rules::content::Change;
 use crate::store::index::Index;
@@ -34,7 +33,7 @@ impl Engine {
         let rounds = Index::load(&self.project)?.latest_rounds(&self.project, |task| task.holds)?;
         Ok(rounds.iter().find_map(|round| {
             let held = self.held_in_tree(round);
-            let mut weakened = uncleared(round, &round.judgement()?.findings);
+            let mut weakened = round.uncleared(&round.judgement()?.findings);
             let finding = weakened.find(|finding| held.iter().any(|(path, _)| *path == finding.path))?;
             Some((finding.path.clone(), round.id))
         }))

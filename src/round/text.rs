@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
-use super::judge::{uncleared, undeclared};
+use super::judge::undeclared;
 use crate::rules::record::{Excuse, Knowledge};
 use crate::rules::report::disarm;
 use crate::rules::verdict::{self, Ground, Verdict};
@@ -101,7 +101,7 @@ impl Shown<'_> {
 
     fn tests(&self, out: &mut Formatter<'_>, judgement: &Judgement) -> fmt::Result {
         let (round, findings) = (self.round, &judgement.findings);
-        self.findings(out, "weakened", uncleared(round, findings))?;
+        self.findings(out, "weakened", round.uncleared(findings))?;
         self.findings(out, "note", findings.iter().filter(|finding| finding.severity == Severity::Note))?;
         if matches!(judgement.ground, Ground::ProofNotRun | Ground::ExpectationChanged) {
             self.findings(out, "expects something else", undeclared(round, &judgement.changed_tests))?;
@@ -154,7 +154,7 @@ impl Shown<'_> {
             Ground::CodeNeedsCommand => self.list(
                 out,
                 "unverified: a review cannot check program code",
-                files.keys().filter(|path| is_program_code(path)),
+                files.keys().filter(|path| is_program_code(path) || judgement.unchecked_code.contains(path)),
             )?,
             _ => {}
         }

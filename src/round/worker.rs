@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::call::{Action, Call};
 use super::close::LastWords;
 use super::engine::Engine;
-use super::judge::{uncleared, undeclared};
+use super::judge::undeclared;
 use crate::rules::commands::{self, WorkerCommand};
 use crate::rules::packet::Packet;
 use crate::rules::patch::Target;
@@ -326,7 +326,11 @@ fn faults(round: &Round, report: &Report, judgement: &Judgement) -> Vec<String> 
                 }
             )
         };
-        let weakened: String = uncleared(round, &judgement.findings).take(8).map(place).collect();
+        // What another task left outside this one's files, the worker cannot put back.
+        let is_its =
+            |path: &str| round.packet.scope.contains(path) || judgement.audit.files.contains_key(path);
+        let weakened: String =
+            round.uncleared(&judgement.findings).filter(|it| is_its(&it.path)).take(8).map(place).collect();
         if !weakened.is_empty() {
             faults.push(format!("You weakened a test. Put back what it checked, and fix the code instead; if the test is wrong, say so under DISAGREE:{weakened}"));
         }

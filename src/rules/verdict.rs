@@ -11,7 +11,7 @@ use super::record::Audit;
 use super::report::{Status, disarm};
 use super::runners::Tally;
 use super::timeline::{Outcome, Proof, Trial};
-use super::weakened::{Finding, is_program_code};
+use super::weakened::Finding;
 use crate::sys::text::one_line;
 
 /// The expensive model reads the verdict, so it shows this much and no more.
@@ -87,11 +87,13 @@ pub struct Case<'a> {
     /// Tests that now expect something else, and that the packet does not declare.
     pub undeclared: &'a [Finding],
     pub proof: Option<&'a Proof>,
+    /// The program code that a round for review changed.
+    pub unchecked_code: &'a [String],
 }
 
 impl Case<'_> {
     pub fn decide(&self) -> Ground {
-        let Self { packet, status, audit, runs, weakened, undeclared, proof } = *self;
+        let Self { packet, status, audit, runs, weakened, undeclared, proof, unchecked_code } = *self;
         let old_tests = proof.map(|proof| proof.old_tests);
         let is_gated = !undeclared.is_empty() && packet.review.is_none();
         let grounds = [
@@ -112,10 +114,7 @@ impl Case<'_> {
             (runs.iter().any(Run::lacks_failing_test), Ground::NoTestFailed),
             (is_gated && old_tests.is_none(), Ground::ProofNotRun),
             (is_gated && old_tests == Some(Trial::Fail), Ground::ExpectationChanged),
-            (
-                packet.review.is_some() && audit.files.keys().any(|path| is_program_code(path)),
-                Ground::CodeNeedsCommand,
-            ),
+            (!unchecked_code.is_empty(), Ground::CodeNeedsCommand),
             (packet.review.is_some(), Ground::ForReview),
         ];
         grounds.into_iter().find(|(applies, _)| *applies).map_or(Ground::Proven, |(_, ground)| ground)

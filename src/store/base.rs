@@ -50,6 +50,15 @@ impl Base {
         Ok(merge_base.unwrap_or_else(|| Self { name: "HEAD".into(), commit: git::head(root) }))
     }
 
+    /// Where the base has moved on since the branch left it, what it gained is no loss of the branch's.
+    pub fn shared_with_head(self, root: &Path) -> Self {
+        let shared = self.commit.as_deref().and_then(|commit| Self::merge_base(root, commit));
+        match shared.filter(|shared| shared.commit != self.commit) {
+            Some(shared) => Self { name: format!("the merge base with {}", self.name), ..shared },
+            None => self,
+        }
+    }
+
     /// In CI the work tree is `HEAD`, so a comparison with `HEAD` could never fail.
     fn in_ci(root: &Path) -> Result<Self> {
         let branch = remote_default(root).or_else(|| local_default(root));

@@ -17,7 +17,7 @@ use crate::rules::report::{Report, disarm};
 use crate::rules::scope::Scope;
 use crate::rules::timeline::Proof;
 use crate::rules::verdict::{Ground, Run, Verdict};
-use crate::rules::weakened::Finding;
+use crate::rules::weakened::{Finding, Severity};
 use crate::sys::text::one_line;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -101,6 +101,9 @@ pub struct Judgement {
     pub findings: Vec<Finding>,
     /// The tests that now expect something else.
     pub changed_tests: Vec<Finding>,
+    /// The program code that a round for review changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unchecked_code: Vec<String>,
     pub proof: Option<Proof>,
     pub diff: Vec<FileDiff>,
     /// The task's files that also hold a person's uncommitted edits.
@@ -161,6 +164,7 @@ impl Judgement {
             differences,
             findings,
             changed_tests,
+            unchecked_code: Vec::new(),
             proof: None,
             diff,
             shared,
@@ -233,6 +237,17 @@ impl Round {
             Some(resolution) => resolution == Resolution::Accepted,
             None => self.verdict().is_some_and(Verdict::holds),
         }
+    }
+
+    /// The weakenings that the manager has not allowed.
+    pub fn uncleared<'a>(&'a self, findings: &'a [Finding]) -> impl Iterator<Item = &'a Finding> {
+        // Its line moves with other edits.
+        let is_allowed = |finding: &Finding| {
+            self.allowed_findings
+                .iter()
+                .any(|allowed| (&allowed.path, &allowed.message) == (&finding.path, &finding.message))
+        };
+        findings.iter().filter(move |finding| finding.severity == Severity::Weakened && !is_allowed(finding))
     }
 
     /// The paths whose latest version did not pass.

@@ -30,6 +30,7 @@ mod ownership;
 mod package;
 mod processes;
 mod proof;
+mod reach;
 mod repositories;
 mod round;
 mod run;

@@ -131,6 +131,9 @@ fn a_review_covers_prose_and_no_code() {
     assert_proof(&prove(&project), "skipped", "skipped");
     let code = round(&project, "price.sh", "review (a small change)", "edit price.sh '* 2' '* 3'");
     assert_rule(&code, "UNVERIFIED", "code-needs-command");
+    project.start("tool", "review (a small tool)");
+    project.write("tool", "#!/bin/sh\nrm x\n");
+    project.finish(DONE).exits(1).stdout_has("a review cannot check program code: tool");
 }
 
 #[test]

@@ -82,3 +82,15 @@ fn in_ci_the_base_is_never_the_commit_itself() {
         run(sandbox.command(MWA, CHECK).current_dir(&clone)).exits(2).stderr_has("git fetch --unshallow");
     }
 }
+
+#[test]
+fn what_the_base_gained_later_is_no_loss_of_the_branch() {
+    let sandbox = project();
+    sandbox.sh("git branch topic; git checkout -qb ahead");
+    sandbox.write("tests/test_new.py", "def test_new():\n    assert add(7, 0) == 7\n");
+    sandbox.commit("Add a test");
+    sandbox.sh("git checkout -q topic");
+    sandbox.mwa(&["tests", "check", "--base", "ahead"]).exits(0).stdout_has("the merge base with ahead");
+    sandbox.write("tests/test_add.py", LOOSE);
+    sandbox.mwa(&["tests", "check", "--base", "ahead"]).exits(1);
+}

@@ -59,14 +59,16 @@ impl Sides<'_> {
                 all.insert(path.clone(), old.clone());
             }
         }
-        if all.values().all(Option::is_none) {
+        // A new file, such as a `conftest.py`, can change what the old tests do.
+        if all.iter().all(|(path, old)| old.is_none() && !self.gated.contains(path)) {
             return self.gated.first().map_or(Plan::Skip, |path| Plan::Impossible(inseparable(path)));
         }
         // A declared test, or one that follows a rename, fails in its old form too, and must not answer for the others.
-        let is_in_question =
-            |path: &String| self.gated.contains(path) || !(self.is_declared)(path) && self.loses_a_test(path);
+        let is_in_question = |path: &String| !(self.is_declared)(path) && self.loses_a_test(path);
         let mut in_question = all.clone();
-        in_question.retain(|path, old| old.is_some() && !self.gated.is_empty() && is_in_question(path));
+        in_question.retain(|path, old| {
+            self.gated.contains(path) || old.is_some() && !self.gated.is_empty() && is_in_question(path)
+        });
 
         let only_script = all
             .keys()

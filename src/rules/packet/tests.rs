@@ -368,3 +368,28 @@ fn scripts_are_the_files_that_a_command_runs() {
     assert_eq!(scripts("npx vitest run tests/cart.test.ts:3"), ["tests/cart.test.ts"]);
     assert!(scripts("grep -q a src/cart.ts && eslint src/cart.ts && node -e 'a'").is_empty());
 }
+
+#[test]
+fn recipes_and_scripts_lead_to_checks_and_not_to_the_code() {
+    let project = Project::new();
+    let root = &project.tree.root;
+    for (path, text) in [
+        ("Makefile", "CC := cc\ntest: build\n\t@npm test\nbuild:\n\tsh build.sh\n"),
+        (
+            "package.json",
+            r#"{"scripts": {"test": "node bundle.js && sh all.sh", "unit": "vitest run", "build": "node bundle.js"}}"#,
+        ),
+        ("all.sh", "set -e\n. ./lib.sh\nsh smoke.sh\nsh inner.sh\necho ok\n"),
+        ("inner.sh", "sh app.sh | grep x\nsh all.sh\nsh app.sh\n"),
+    ] {
+        std::fs::write(root.join(path), text).unwrap();
+    }
+    let reach = |line: &str| Packet { verify: vec![line.into()], ..Packet::default() }.reach(root);
+    assert_eq!(reach("make").scripts, ["all.sh", "inner.sh", "smoke.sh"]);
+    assert!(reach("npm run build").scripts.is_empty());
+    assert_eq!(reach("make test").recipes.len(), 2);
+    assert!(reach("npm run unit").runs("tests/other.test.ts"));
+    assert!(!reach("npm run unit -- tests/cart.test.ts").runs("tests/other.test.ts"));
+    assert!(reach("python -m pytest tests").runs("tests/test_a.py"));
+    assert!(!reach("grep -q a README.md").runs("tests/test_a.py"));
+}

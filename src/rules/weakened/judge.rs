@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::difference::{Difference, changed_step, is_looser};
-use super::finding::Comparison;
+use super::finding::{Comparison, quote};
 use super::pairing::pair;
+use super::reach::Reach;
 use super::tokens::{Token, Words, likeness, share};
 use super::unit::{Check, Dead, Excerpt, Form, Mark, MarkKind, Rank, Role, Row, Unit};
 
@@ -21,6 +22,7 @@ pub struct Facts<'a> {
     pub added: HashSet<&'a str>,
     /// The new test files that did not parse, into which a test may have moved.
     pub unread: Vec<&'a str>,
+    pub reach: &'a Reach,
 }
 
 /// A new unit that checks something which it did not check before.
@@ -72,6 +74,14 @@ pub fn compare<'u>(old: &'u [Unit], new: &'u [Unit], mut facts: Facts<'u>, out: 
     for (was, pair) in old.iter().zip(&pairs) {
         match pair {
             Some((is, difference)) => {
+                if judge.is_out_of_reach(was, is) {
+                    let message = format!(
+                        "{} moved to {}, which the Verify Command does not run",
+                        was.title(),
+                        quote(&is.path)
+                    );
+                    out.weakened(&was.path, was.line, "tests-deselected", message);
+                }
                 marks(was, is, out);
                 judge.checks(was, is, difference, out);
                 judge.rows(was, is, difference, out);
@@ -158,6 +168,14 @@ impl<'u> Judge<'u> {
         let direct = named(words);
         let further: Vec<&Unit> = direct.iter().flat_map(|helper| named(&helper.words)).collect();
         direct.into_iter().chain(further)
+    }
+
+    fn is_out_of_reach(&self, was: &Unit, is: &Unit) -> bool {
+        let is_skipped = was.marks.iter().any(|mark| mark.kind == MarkKind::Skip);
+        is.role == Role::Test
+            && !is_skipped
+            && self.facts.reach.runs(&was.path)
+            && !self.facts.reach.runs(&is.path)
     }
 
     fn checks(&self, was: &Unit, is: &Unit, difference: &Difference, out: &mut Comparison) {
@@ -274,35 +292,39 @@ impl<'u> Judge<'u> {
     /// Whether another test now checks the same, after the same steps.
     fn is_elsewhere(&self, lost: &Check, was: &Unit, is: &Unit) -> bool {
         let context = || lost.tokens().chain(was.setup(lost));
-        self.gains.iter().filter(|gain| !std::ptr::eq(gain.unit, is)).any(|gain| {
-            let kept = |tokens: &mut dyn Iterator<Item = &Token>, class: fn(&Token) -> bool| {
-                share(tokens.filter(|token| class(token)), &gain.words)
-            };
-            if gain.unit.role != Role::Test {
-                let is_used =
-                    gain.unit.role != Role::Helper || is.words.contains(&Token::name(&gain.unit.name));
-                return is_used && gain.checks.iter().any(|check| check.key == lost.key);
-            }
-            let own: Vec<Token> = lost.tokens().copied().collect();
-            let is_as_strict = |check: &&Check| {
-                let is_related = check.form == Form::Helper
-                    || lost.form == Form::Helper
-                    || gain.has_rows
-                    || likeness(&own, &check.tokens().copied().collect::<Vec<_>>()) >= 0.4;
-                is_related && !is_looser(lost, check)
-            };
-            // With no value to tell it by, the check must be there with all its names.
-            let has_values = lost.tokens().any(Token::is_literal);
-            let is_local = |name: &&Token| was.steps.iter().any(|step| step.binds.contains(name));
-            let names_needed = if has_values { 0.5 } else { 0.99 };
-            let is_whole_test = std::ptr::eq(was, is);
-            let mut names = lost.tokens().filter(|name| !(is_whole_test && is_local(name)));
-            (gain.checks.iter().any(is_as_strict) || gain.has_rows && gain.checks.is_empty())
-                && kept(&mut lost.tokens(), Token::is_literal).is_none_or(|kept| kept >= 0.99)
-                && kept(&mut names, Token::is_name).is_none_or(|kept| kept >= names_needed)
-                && kept(&mut context(), Token::is_literal).or_else(|| kept(&mut context(), Token::is_name))
-                    >= Some(0.75)
-        })
+        self.gains
+            .iter()
+            .filter(|gain| !std::ptr::eq(gain.unit, is) && !self.is_out_of_reach(was, gain.unit))
+            .any(|gain| {
+                let kept = |tokens: &mut dyn Iterator<Item = &Token>, class: fn(&Token) -> bool| {
+                    share(tokens.filter(|token| class(token)), &gain.words)
+                };
+                if gain.unit.role != Role::Test {
+                    let is_used =
+                        gain.unit.role != Role::Helper || is.words.contains(&Token::name(&gain.unit.name));
+                    return is_used && gain.checks.iter().any(|check| check.key == lost.key);
+                }
+                let own: Vec<Token> = lost.tokens().copied().collect();
+                let is_as_strict = |check: &&Check| {
+                    let is_related = check.form == Form::Helper
+                        || lost.form == Form::Helper
+                        || gain.has_rows
+                        || likeness(&own, &check.tokens().copied().collect::<Vec<_>>()) >= 0.4;
+                    is_related && !is_looser(lost, check)
+                };
+                // With no value to tell it by, the check must be there with all its names.
+                let has_values = lost.tokens().any(Token::is_literal);
+                let is_local = |name: &&Token| was.steps.iter().any(|step| step.binds.contains(name));
+                let names_needed = if has_values { 0.5 } else { 0.99 };
+                let is_whole_test = std::ptr::eq(was, is);
+                let mut names = lost.tokens().filter(|name| !(is_whole_test && is_local(name)));
+                (gain.checks.iter().any(is_as_strict) || gain.has_rows && gain.checks.is_empty())
+                    && kept(&mut lost.tokens(), Token::is_literal).is_none_or(|kept| kept >= 0.99)
+                    && kept(&mut names, Token::is_name).is_none_or(|kept| kept >= names_needed)
+                    && kept(&mut context(), Token::is_literal)
+                        .or_else(|| kept(&mut context(), Token::is_name))
+                        >= Some(0.75)
+            })
     }
 
     fn rows(&self, was: &Unit, is: &Unit, difference: &Difference, out: &mut Comparison) {
@@ -369,6 +391,7 @@ impl<'u> Judge<'u> {
         let has_twin = || {
             new.iter().any(|is| {
                 is.role == Role::Test
+                    && !self.is_out_of_reach(was, is)
                     && is.group == was.group
                     && is.words == was.words
                     && is.body() == was.body()

@@ -2,7 +2,8 @@
 //!
 //! `read` turns both versions of each file into units, `pairing` finds each old unit among the new ones,
 //! `difference` lists what it lost, and `judge` looks in the whole change for what makes up for that.
-//! Runner settings take their own way, through `entries` and `settings`.
+//! Runner settings take their own way, through `entries` and `settings`, and `surroundings` looks at what
+//! lies around the tests.
 
 mod code;
 mod difference;
@@ -12,9 +13,11 @@ mod inline;
 mod judge;
 mod pairing;
 mod paths;
+mod reach;
 mod read;
 mod runs;
 mod settings;
+mod surroundings;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -26,13 +29,18 @@ use std::thread;
 
 pub use finding::{Comparison, FileChange, Finding, Severity};
 pub use inline::{has_inline_tests, with_tests_of};
-pub use paths::{is_program_code, is_test, matters};
+pub use paths::{is_program_code, is_shell, is_test, matters};
+pub use reach::{Reach, is_idle, is_named_as_check};
+pub use runs::runner;
+pub use settings::recipe;
 pub use syntax::MAX_BYTES;
 
 use crate::sys::text;
 use code::Code;
 use paths::{Language, Settings};
+use surroundings::Surroundings;
 use syntax::Unread;
+use tokens::Lexer;
 
 /// Enough for the deepest tree that is read.
 const STACK_BYTES: usize = 16 << 20;
@@ -48,11 +56,15 @@ struct File<'a> {
 
 /// `scripts` are the files that the Verify Command names: each counts as a test, whatever its name.
 pub fn compare(files: &[FileChange], scripts: &[String]) -> Comparison {
+    compare_within(files, &Reach::of_scripts(scripts))
+}
+
+pub fn compare_within(files: &[FileChange], reach: &Reach) -> Comparison {
     let files: Vec<File> = (files.iter())
         .filter(|file| file.old != file.new || file.old.as_ref().is_some_and(|old| old.len() > MAX_BYTES))
         .map(|file| {
             let [old, new] = [&file.old, &file.new].map(|side| side.as_deref().map(text::lossy));
-            File { path: &file.path, old, new, is_script: scripts.contains(&file.path) }
+            File { path: &file.path, old, new, is_script: reach.scripts.contains(&file.path) }
         })
         .filter(|file| file.is_script || matters(file.path))
         .filter(|file| {
@@ -61,10 +73,10 @@ pub fn compare(files: &[FileChange], scripts: &[String]) -> Comparison {
         })
         .collect();
     let mut comparison = Comparison::default();
-    compare_tests(&files, &mut comparison);
+    compare_tests(&files, reach, &mut comparison);
     let mut changes = Vec::new();
     for (file, format) in files.iter().filter_map(|file| Some((file, Settings::of(file.path)?))) {
-        match settings::Change::read(file.path, format, [file.old.as_deref(), file.new.as_deref()]) {
+        match settings::Change::read(file.path, format, [file.old.as_deref(), file.new.as_deref()], reach) {
             Ok(change) => changes.push(change),
             Err(cause) => note_unread(file, cause, &mut comparison),
         }
@@ -78,10 +90,10 @@ pub fn compare(files: &[FileChange], scripts: &[String]) -> Comparison {
     comparison
 }
 
-fn compare_tests(files: &[File], comparison: &mut Comparison) {
+fn compare_tests(files: &[File], reach: &Reach, comparison: &mut Comparison) {
     let tests: Vec<&File> = files.iter().filter(|file| file.holds_tests()).collect();
     if tests.iter().all(|file| file.old.is_none()) {
-        return;
+        return compare_surroundings(&tests, reach, &Lexer::default(), comparison);
     }
     let sources: Vec<&File> = files.iter().filter(|file| !is_test(file.path) && !file.is_script).collect();
     let versions = side_by_side(&sources, |file| {
@@ -92,6 +104,7 @@ fn compare_tests(files: &[File], comparison: &mut Comparison) {
     });
     let (old_code, new_code): (Vec<Code>, Vec<Code>) = versions.into_iter().flatten().unzip();
     let (lexer, removed) = code::compare(&old_code, &new_code);
+    compare_surroundings(&tests, reach, &lexer, comparison);
     let versions = side_by_side(&tests, |file| {
         let language = file.language().ok_or(Unread::Language)?;
         let read = |text: &Option<String>| {
@@ -124,7 +137,23 @@ fn compare_tests(files: &[File], comparison: &mut Comparison) {
         })
     };
     let orphans = deleted.iter().copied().filter(is_orphan).collect();
-    judge::compare(&old, &new, judge::Facts { removed, orphans, deleted, added, unread }, comparison);
+    judge::compare(&old, &new, judge::Facts { removed, orphans, deleted, added, unread, reach }, comparison);
+}
+
+fn compare_surroundings(tests: &[&File], reach: &Reach, lexer: &Lexer, comparison: &mut Comparison) {
+    let versions = side_by_side(tests, |file| {
+        let language = file.language()?;
+        let read = |text: &Option<String>| match text {
+            Some(text) => Surroundings::read(file.path, text, language, lexer),
+            None => Some(Surroundings::default()),
+        };
+        read(&file.old).zip(read(&file.new))
+    });
+    let changes = tests.iter().zip(versions).filter_map(|(file, versions)| {
+        let ((old, new), path) = (versions?, file.path);
+        Some(surroundings::Change { path, is_program: reach.programs.iter().any(|it| it == path), old, new })
+    });
+    surroundings::compare(&changes.collect::<Vec<_>>(), comparison);
 }
 
 /// For snapshots, fixtures and tests that could not be read: all that is known is whether old lines changed.

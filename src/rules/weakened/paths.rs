@@ -141,7 +141,14 @@ pub fn is_snapshot(path: &str) -> bool {
 
 /// Whether a command could check this file. Prose, pictures, styles and data are not program code.
 pub fn is_program_code(path: &str) -> bool {
-    is_source(path) || among(&name(path).to_lowercase(), "makefile gnumakefile justfile rakefile dockerfile")
+    is_source(path)
+        || extension(path) == "ipynb"
+        || among(&name(path).to_lowercase(), "makefile gnumakefile justfile rakefile dockerfile")
+}
+
+pub fn is_shell(path: &str, text: &str) -> bool {
+    let language = if extension(path).is_empty() { Language::of_script(text) } else { Language::of(path) };
+    language == Some(Language::Shell)
 }
 
 fn is_source(path: &str) -> bool {

@@ -3,6 +3,7 @@
 use super::entries::{self, Entry};
 use super::finding::{Comparison, quote};
 use super::paths::{Settings, among, name};
+use super::reach::{Reach, is_idle, is_named_as_check};
 use super::read::shapes::has_any;
 use super::read::shell::{self, OnFailure};
 use super::runs::{fewer_places, narrowing, runner};
@@ -14,6 +15,8 @@ pub struct Change<'a> {
     path: &'a str,
     entries: [Vec<Entry>; 2],
     runs: [Vec<Run>; 2],
+    format: Settings,
+    reach: &'a Reach,
 }
 
 /// A command that runs tests.
@@ -27,13 +30,84 @@ struct Run {
 }
 
 impl<'a> Change<'a> {
-    pub fn read(path: &'a str, format: Settings, texts: [Option<&str>; 2]) -> Result<Self, Unread> {
+    pub fn read(
+        path: &'a str,
+        format: Settings,
+        texts: [Option<&str>; 2],
+        reach: &'a Reach,
+    ) -> Result<Self, Unread> {
         let [old, new] =
             texts.map(|text| text.map_or(Ok(Vec::new()), |text| entries::read(path, format, text)));
         let entries = [old?, new?];
-        let runs = [runs(format, &entries[0]), runs(format, &entries[1])];
-        Ok(Self { path, entries, runs })
+        let runs = [0, 1].map(|side| {
+            runs(format, &entries[side], |entry| {
+                is_recipe(format, entry) && reach.has_recipe(path, &entry.key)
+            })
+        });
+        Ok(Self { path, entries, runs, format, reach })
     }
+
+    /// A check that a recipe of the Verify Command has lost, with nothing in its place.
+    fn dropped(&self, entry: &Entry) -> Option<String> {
+        let commands = |side: usize| -> Vec<String> {
+            let same = self.entries[side]
+                .iter()
+                .filter(|other| other.key == entry.key && is_recipe(self.format, other));
+            let lines: Vec<String> = same.flat_map(|entry| lines(self.format, entry)).collect();
+            let parts = lines.iter().flat_map(|line| line.split(['&', ';', '|']));
+            let parts = parts.map(|part| part.trim().trim_start_matches(['@', '-']).to_owned());
+            parts.filter(|part| !is_idle(part.split(' ').next().unwrap_or_default())).collect()
+        };
+        if !is_recipe(self.format, entry) || !self.reach.has_recipe(self.path, &entry.key) {
+            return None;
+        }
+        let (old, new) = (commands(0), commands(1));
+        let is_check = |command: &&String| {
+            new.is_empty() || checks(&command.split(' ').map(str::to_owned).collect::<Vec<_>>())
+        };
+        let lost = old.iter().rev().filter(|command| !new.contains(command)).find(is_check);
+        lost.filter(|_| new.iter().all(|command| old.contains(command))).cloned()
+    }
+}
+
+/// The name and the shell script of a Make target or a package script. No name means the first target.
+pub fn recipe(path: &str, text: &str, name: &str) -> Option<(String, String)> {
+    let format = Settings::of(path)?;
+    let entries = entries::read(path, format, text).ok()?;
+    let is_named = |entry: &&Entry| entry.key == name || name.is_empty() && format == Settings::Make;
+    let entry = entries.iter().filter(|entry| is_recipe(format, entry)).find(is_named)?;
+    let lines = lines(format, entry);
+    let lines: Vec<&str> = lines.iter().map(|line| line.trim_start_matches(['-', '@'])).collect();
+    Some((entry.key.clone(), lines.join("\n").replace("$(MAKE)", "make")))
+}
+
+fn is_recipe(format: Settings, entry: &Entry) -> bool {
+    match format {
+        // `A := b` sets a variable.
+        Settings::Make => {
+            !entry.key.starts_with('.') && !entry.key.contains('=') && !entry.values[0].starts_with('=')
+        }
+        _ => entry.parents == ["scripts"],
+    }
+}
+
+fn lines(format: Settings, entry: &Entry) -> Vec<String> {
+    if format != Settings::Make {
+        return entry.values.clone();
+    }
+    // A target's first value is its prerequisites.
+    let needs = entry.values[0].split_whitespace().take_while(|need| !need.starts_with('#'));
+    let needs = needs.filter(|_| !entry.key.starts_with('.')).map(|need| format!("make {need}"));
+    needs.chain(entry.values[1..].iter().map(|line| line.replace("$$", "$"))).collect()
+}
+
+/// Whether a command of a recipe checks something, and does not merely prepare for that.
+fn checks(words: &[String]) -> bool {
+    let program = words.first().map_or("", |word| name(word));
+    let starts_another = among(program, "sh bash python python3 node ruby make just npm pnpm yarn");
+    let named = words.iter().take(if starts_another { 3 } else { 1 });
+    runner(words).is_some() || among(program, "[ [[ grep diff cmp") || { named }
+        .any(|word| is_named_as_check(word))
 }
 
 pub fn compare(changes: &[Change], comparison: &mut Comparison) {
@@ -70,6 +144,8 @@ pub fn compare(changes: &[Change], comparison: &mut Comparison) {
             }
             // One run that became several, each with its own share of the tests, is a split.
             let is_split = heirs.iter().copied().filter(counts).count() > 1 && heirs.len() > old.len();
+            // Another script is no heir of this one.
+            heirs.retain(|is| !tool.is_empty() || is.words == was.words);
             if let Some(is) =
                 heirs.first().filter(|_| !is_split && heirs.iter().all(|is| fault(is).is_some()))
             {
@@ -86,7 +162,11 @@ pub fn compare(changes: &[Change], comparison: &mut Comparison) {
                 .filter(|entry| stays(entry))
                 .flat_map(|entry| &entry.values)
                 .any(|value| has_any(value, "test spec") && !has_any(value, "echo"));
-            if !has_moved && !is_delegated && (is_emptied || !new.iter().any(|is| counts(&is))) {
+            if !tool.is_empty()
+                && !has_moved
+                && !is_delegated
+                && (is_emptied || !new.iter().any(|is| counts(&is)))
+            {
                 comparison.weakened(
                     change.path,
                     was.line,
@@ -96,6 +176,12 @@ pub fn compare(changes: &[Change], comparison: &mut Comparison) {
             }
         }
         for entry in &change.entries[1] {
+            if let Some(command) = change.dropped(entry) {
+                let message = format!("{} is no longer run", quote(&command));
+                if !comparison.findings.iter().any(|it| it.path == change.path && it.message == message) {
+                    comparison.weakened(change.path, entry.line, "tests-deselected", message);
+                }
+            }
             if let Some((kind, effect)) = weakening(entry, change, changes) {
                 comparison.weakened(change.path, entry.line, kind, format!("{} {effect}", quote(&entry.key)));
             }
@@ -103,27 +189,21 @@ pub fn compare(changes: &[Change], comparison: &mut Comparison) {
     }
 }
 
-fn runs(format: Settings, entries: &[Entry]) -> Vec<Run> {
+fn runs(format: Settings, entries: &[Entry], is_verified: impl Fn(&Entry) -> bool) -> Vec<Run> {
     let mut runs = Vec::new();
     for entry in entries.iter().filter(|entry| {
-        entry
-            .values
-            .iter()
-            .any(|value| has_any(value, "test spec tox nox mocha ava tap jest bats jasmine karma uvu"))
+        is_verified(entry)
+            || entry
+                .values
+                .iter()
+                .any(|value| has_any(value, "test spec tox nox mocha ava tap jest bats jasmine karma uvu"))
     }) {
         let is_below = |keys| entry.parents.last().is_some_and(|parent| among(parent, keys));
         let scripts = match format {
             Settings::Ci if among(&entry.key, "run script command commands cmd cmds bash") => {
                 vec![entry.values.join("\n")]
             }
-            // A target's first value is its prerequisites.
-            Settings::Make => {
-                let needs = entry.values[0]
-                    .split(' ')
-                    .filter(|_| !entry.key.starts_with('.'))
-                    .map(|need| format!("make {need}"));
-                needs.chain(entry.values[1..].iter().map(|line| line.replace("$$", "$"))).collect()
-            }
+            Settings::Make => lines(format, entry),
             Settings::Json | Settings::Toml | Settings::Ini
                 if entry.key == "commands" || is_below("scripts tasks") =>
             {
@@ -143,7 +223,7 @@ fn runs(format: Settings, entries: &[Entry]) -> Vec<Run> {
                 .into_iter()
                 .flatten()
                 .flat_map(|unit| unit.checks);
-            for check in checks.filter(|check| runner(&check.command).is_some()) {
+            for check in checks.filter(|check| is_verified(entry) || runner(&check.command).is_some()) {
                 let line = script.lines().nth(check.at.line - 1).unwrap_or_default();
                 let by_shell = check.dead.map(|_| quote(line));
                 let hidden_by = by_shell.or(is_dashed.clone()).or_else(|| switched_off(entry, entries));

@@ -18,9 +18,12 @@ fn files(case: &str) -> Vec<FileChange> {
     case.split("\n@ ").skip(1).map(file).collect()
 }
 
-/// The kinds of finding, and `changed` where the proof's gate would start.
+/// With a Verify Command that runs the scripts and recipes below: the kinds of finding, and `changed` where the proof's gate would start.
 fn describe(files: &[FileChange]) -> String {
-    let comparison = compare(files, &["check.sh".into(), "verify.py".into()]);
+    let scripts = ["check.sh", "verify.py", "named/test_a.py"].map(String::from).to_vec();
+    let recipes = ["Makefile", "package.json"].map(|file| (file.to_owned(), "verify".to_owned())).to_vec();
+    let places = vec!["named/run".to_owned()];
+    let comparison = compare_within(files, &Reach { programs: scripts.clone(), scripts, recipes, places });
     let mut words: Vec<String> = (comparison.findings.iter())
         .map(|finding| match finding.severity {
             Severity::Weakened => finding.kind.clone(),
@@ -101,7 +104,7 @@ fn paths_say_what_a_file_is() {
     {
         assert!(!is_test(path), "{path}");
     }
-    assert!(["a.c", "a.tsx", "Makefile"].into_iter().all(is_program_code));
+    assert!(["a.c", "a.tsx", "a.ipynb", "Makefile"].into_iter().all(is_program_code));
     assert!(!["a.md", "a.css", "a.svg", "LICENSE"].into_iter().any(is_program_code));
 }
 

@@ -42,6 +42,8 @@ pub struct Reader<'n> {
     /// Tables and units, which are no part of the steps around them.
     pub apart: HashSet<*const Node<'n>>,
     pub rows_read: usize,
+    /// The names that the top level of a Python file deletes, or sets to `None`.
+    unbound: Vec<(&'n str, Ref<'n>)>,
 }
 
 /// What a definition is to the runner.
@@ -62,7 +64,13 @@ impl<'n> Reader<'n> {
             shadowed: Vec::new(),
             apart: HashSet::new(),
             rows_read: 0,
+            unbound: Vec::new(),
         };
+        for item in root.named().filter(|_| language == Language::Python) {
+            let deleted = item.text.strip_prefix("del ").into_iter().flat_map(|names| names.split(','));
+            let cleared = binding(item).filter(|(_, value)| value.text == "None").map(|(name, _)| name.text);
+            reader.unbound.extend(deleted.chain(cleared).map(|name| (name.trim(), item)));
+        }
         // A constant may be declared below the tests that use it.
         root.named().for_each(|item| reader.bind(item));
         reader.find_checkers(root);
@@ -114,7 +122,10 @@ impl<'n> Reader<'n> {
                 let is_found = name.starts_with("Test") || node.text_of("superclasses").len() > "(object)".len()
 // A mixin, whose tests run in the classes that name it.
 || self.bodies[0].0.named().any(|other| other.text_of("superclasses").contains(name));
-                if self.language == Language::Python && !is_found {
+                // pytest passes over a class that has a constructor.
+                let is_constructed = node.get("superclasses").is_none()
+                    && node.get("body")?.named().any(|item| item.text_of("name") == "__init__");
+                if self.language == Language::Python && (!is_found || is_constructed) {
                     marks.push(Mark { kind: MarkKind::Hidden, at: Excerpt::first_line(node) });
                 }
                 Definition::Group(name.to_owned(), node.get("body")?)
@@ -229,6 +240,12 @@ impl<'n> Reader<'n> {
         let mut unit = Unit { role, name, line: node.line, group: flow.group.clone(), ..Unit::default() };
         if role == Role::Test {
             unit.marks.clone_from(&flow.marks);
+            let owner = flow.group.split(' ').next().unwrap_or_default();
+            let unbinds = |(name, _): &&(&str, Ref)| {
+                [owner, &unit.name].contains(name) || name.split_once('.') == Some((owner, &unit.name))
+            };
+            let later = self.unbound.iter().filter(|(_, at)| at.start > node.start).find(unbinds);
+            unit.marks.extend(later.map(|(_, at)| Mark { kind: MarkKind::Hidden, at: Excerpt::of(at) }));
             if flow.dead.is_some() {
                 unit.marks.push(Mark { kind: MarkKind::Hidden, at: Excerpt::first_line(node) });
             }
