@@ -50,7 +50,7 @@ impl Engine {
         }
         // Only a weakening that a verdict has shown can be allowed.
         let declared = Packet { test_changes: Scope::default(), ..round.packet.clone() }.corrected(
-            &[],
+            allow,
             &[],
             test_changes,
             cwd,
