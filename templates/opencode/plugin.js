@@ -27,7 +27,7 @@ function ask(directory, event) {
     child.on("error", (error) =>
       broken(
         `${install.binary} is missing: ${error.code}`,
-        "install mwa as its README says, or to use another agent",
+        "install mwa (`cargo install --locked --path .` in its source folder), or to use another agent",
       ),
     );
     child.on("close", (code) => {

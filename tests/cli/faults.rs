@@ -126,7 +126,8 @@ fn round_finish() {
         assert!(round["verdict"] == "PASS" && round["changed"] == serde_json::json!(["a.txt"]), "{round}");
         let ledger = "- [ ] 1. the user's own item\n- [ ] 2. ASSUMPTION (round 1): it is text\n";
         assert_eq!(sandbox.read(".mwa/ledger.md"), ledger);
-        assert_eq!(sandbox.git(&["status", "--porcelain", "-uall"]), "?? .mwa/ledger.md\n?? a.txt");
+        let status = sandbox.git(&["status", "--porcelain", "-uall"]);
+        assert_eq!(status, "?? .mwa/.gitattributes\n?? .mwa/ledger.md\n?? a.txt");
     });
 }
 
@@ -150,7 +151,7 @@ fn features_pass() {
         assert_eq!(sandbox.read("feature_list.json"), LIST.replace("false", "true"));
         assert_eq!(
             sandbox.git(&["status", "--porcelain", "-uall"]),
-            " M feature_list.json\n?? .mwa/evidence.json"
+            " M feature_list.json\n?? .mwa/.editorconfig\n?? .mwa/.gitattributes\n?? .mwa/evidence.json"
         );
     });
 }

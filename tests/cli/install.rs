@@ -57,8 +57,9 @@ fn claude_code_gets_its_aliases_and_hooks() {
     assert_eq!([&manager["model"], &manager["tools"]], ["opus", &format!("Agent(worker), {MANAGER_TOOLS}")]);
     assert_eq!([&worker["model"], &worker["tools"]], ["haiku", "Read, Edit, Write, NotebookEdit, Bash"]);
 
-    let closed = &worker["hooks"]["PreToolUse"][0]["hooks"][0];
-    assert!(closed["command"].as_str().unwrap().contains(MWA) && closed["onFailure"] == "block", "{closed}");
+    let closed =
+        json!({ "type": "command", "command": MWA, "args": ["hook", "claude-code"], "onFailure": "block" });
+    assert_eq!(worker["hooks"]["PreToolUse"][0]["hooks"], json!([closed]));
     assert_eq!(worker["hooks"].to_string().matches("onFailure").count(), 1);
     assert_eq!(manager["hooks"]["PreToolUse"], worker["hooks"]["PreToolUse"]);
     assert_eq!(manager["hooks"].as_object().unwrap().len(), 6);

@@ -284,10 +284,7 @@ fn a_binary_in_a_runners_cache_is_copied_and_goes_with_the_last_install() {
     sandbox.sh("rm -r ../_npx");
 
     let hooks = &sandbox.front_matter(elsewhere.join("agents/worker.md"))["hooks"];
-    assert!(
-        hooks["PreToolUse"].to_string().contains(&format!("exec '{}' hook", lasting.display())),
-        "{hooks}"
-    );
+    assert_eq!(hooks["PreToolUse"][0]["hooks"][0]["command"], json!(lasting));
     run(&mut sandbox.command(&lasting, &["install", "opencode", "--check"])).exits(0);
     sandbox.mwa(&["uninstall", "opencode"]).exits(0);
     run(sandbox.command(&lasting, &["uninstall", "claude-code"]).env("CLAUDE_CONFIG_DIR", &elsewhere))

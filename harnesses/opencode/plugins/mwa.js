@@ -1,4 +1,4 @@
-// mwa:sum 1bf61947b9b3b0ad-4cb0742428c8792a (generated; sources: `mwa init`)
+// mwa:sum 681304ed5926b8ee-6416483da046dfad (generated; sources: `mwa init`)
 // biome-ignore-all format: from mwa
 // biome-ignore-all lint: from mwa
 // biome-ignore-all assist: from mwa
@@ -45,7 +45,7 @@ function ask(directory, event) {
     child.on("error", (error) =>
       broken(
         `${install.binary} is missing: ${error.code}`,
-        "install mwa as its README says, or to use another agent",
+        "install mwa (`cargo install --locked --path .` in its source folder), or to use another agent",
       ),
     );
     child.on("close", (code) => {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::escalation;
 use crate::harness::notes::{MCP_WRITES, Notes};
-use crate::harness::setup::{Level, Setup};
+use crate::harness::setup::{BINARY_BY_NAME, Level, Setup};
 use crate::harness::{mixed, payload};
 use crate::rules::settings::{Agent, Escalation, Kind};
 use crate::source::{Artifact, Layout};
@@ -116,13 +116,15 @@ pub fn tools(setup: &Setup, name: &str, agent: &Agent) -> Result<String> {
 pub fn hooks(binary: &str, harness: &str, events: &[&str]) -> Map<String, Value> {
     let hook = |event: &&str| {
         // On other events, failing closed would reject every prompt or restart the worker.
-        let handler = match *event {
-            "PreToolUse" => {
-                let command = payload::command_or_refusal(binary, harness);
-                json!({ "type": "command", "command": command, "onFailure": "block" })
-            }
-            _ => json!({ "type": "command", "command": binary, "args": ["hook", harness] }),
+        let can_refuse = *event == "PreToolUse";
+        // A shell costs a process, and is worth it only for a teammate who may never have had mwa.
+        let mut handler = match can_refuse && binary == BINARY_BY_NAME {
+            true => json!({ "type": "command", "command": payload::command_or_refusal(binary, harness) }),
+            false => json!({ "type": "command", "command": binary, "args": ["hook", harness] }),
         };
+        if can_refuse {
+            handler["onFailure"] = "block".into();
+        }
         let group = match event.contains("ToolUse") {
             true => json!({ "matcher": WATCHED_TOOLS, "hooks": [handler] }),
             false => json!({ "hooks": [handler] }),
