@@ -52,10 +52,13 @@ impl<'a> Ledger<'a> {
 
     /// Adds a round's notes, as kind and text, numbered after `last_id`. Returns the last number given.
     pub fn add(self, round: u64, notes: &[(&str, &str)], last_id: u64) -> Result<u64> {
-        // Older items are not read past their number, since a long project has thousands.
-        let is_newer = |line: &&str| Item::head(line).is_some_and(|(_, id, _)| id > Some(last_id));
+        // Other rounds' older items are not read past their number, since a long project has thousands.
+        let label = format!("(round {round}):");
+        let matters = |line: &&str| {
+            Item::head(line).is_some_and(|(_, id, rest)| id > Some(last_id) || rest.contains(&label))
+        };
         let mut items: Vec<Item> =
-            text::lossy(&self.bytes).lines().filter(is_newer).filter_map(Item::read).collect();
+            text::lossy(&self.bytes).lines().filter(matters).filter_map(Item::read).collect();
         let mut id = items.iter().filter_map(|item| item.id).fold(last_id, u64::max);
         // A close that was cut short may have written them already.
         items.retain(|item| item.round == Some(round) && !item.resolved);
