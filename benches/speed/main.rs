@@ -92,6 +92,9 @@ fn run(chosen: &[String]) -> Result<Table> {
     fs_err::create_dir_all(Path::new(MWA).with_file_name(""))?;
     fs_err::write(MWA, bytes)?;
     fs_err::set_permissions(MWA, fs_err::metadata(&binary)?.permissions())?;
+    // An installed binary is read from the disk. One large write would leave it in huge pages, which count as resident.
+    let evict = "sync \"$0\" && dd if=\"$0\" iflag=nocache count=0 status=none";
+    support::run(std::process::Command::new("sh").args(["-c", evict, MWA])).exits(0);
 
     let mut table = Table::start();
     for (name, group) in GROUPS {

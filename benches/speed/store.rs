@@ -8,6 +8,7 @@ use walkdir::WalkDir;
 
 use crate::measure::{Job, medians};
 use crate::support::Sandbox;
+use crate::support::rounds::packet;
 use crate::table::Goal::AtMost;
 use crate::table::{Figure, Table};
 
@@ -29,7 +30,10 @@ fn write_all(sandbox: &Sandbox, files: usize, word: &str) {
 }
 
 fn undo_round(sandbox: &Sandbox, files: usize) -> Duration {
-    sandbox.start("src/", "grep -q new src/0/0.txt");
+    // An undone task keeps its count of attempts.
+    sandbox
+        .mwa_with_stdin(&["round", "start", "--force"], packet("src/", "grep -q new src/0/0.txt"))
+        .exits(0);
     write_all(sandbox, files, "new");
     let round = sandbox.verdict();
     assert_eq!(round["verdict"], "PASS");

@@ -47,6 +47,7 @@ const AFTER_HELP: &str = "Start with `mwa install claude-code` (or opencode, cod
 Exit codes: 0 done, or the check holds; 1 the check does not hold; 2 bad usage, a bad source or an I/O error.";
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Install the manager and the worker into a harness
     Install(install::Args),
@@ -100,7 +101,9 @@ pub fn grammar() -> clap::Command {
 
 pub fn main() -> ExitCode {
     wiring::GRAMMAR.get_or_init(|| grammar);
-    match run(Cli::parse()).and_then(|outcome| output::delivered().map(|()| outcome)) {
+    match run(hook_call().unwrap_or_else(Cli::parse))
+        .and_then(|outcome| output::delivered().map(|()| outcome))
+    {
         Ok(Outcome::Holds) => ExitCode::SUCCESS,
         Ok(Outcome::DoesNotHold) => ExitCode::from(1),
         Err(error) => {
@@ -108,6 +111,13 @@ pub fn main() -> ExitCode {
             ExitCode::from(2)
         }
     }
+}
+
+/// A hook runs on every tool call, and loading the parser would be a fifth of its time.
+fn hook_call() -> Option<Cli> {
+    let [_, command, name] = Vec::from_iter(std::env::args_os()).try_into().ok()?;
+    let harness = harness::named(name.to_str()?).filter(|_| command == "hook")?;
+    Some(Cli { command: Command::Hook { harness }, json: false })
 }
 
 fn run(Cli { command, json }: Cli) -> Result<Outcome> {

@@ -31,7 +31,7 @@ fn project_around(folder: &Path) -> (Project, Option<Config>) {
     let mut project = Project::around(folder);
     // A mistake in the file is for the commands that use it to report, and must not stop every hook.
     let source = source::nearest(folder, &project);
-    let config = Config::load(source.as_deref(), &harness::catalog()).ok();
+    let config = source.and_then(|source| Config::load(Some(&source), &harness::catalog()).ok());
     project.feature_list = config.as_ref().and_then(|config| config.feature_list.clone());
     (project, config)
 }

@@ -18,7 +18,7 @@ pub trait Harness: Sync {
     fn user_folder(&self, home: &Path) -> Option<PathBuf>;
 
     /// Where a project's install goes, below its root; or why there can be none.
-    fn project_folder(&self) -> Result<&'static str>;
+    fn project_folder(&self) -> Result<&'static str, &'static str>;
 
     fn layout(&self) -> &'static Layout;
 

@@ -47,6 +47,13 @@ impl Installed {
     }
 
     pub fn in_project(harness: &'static dyn Harness, project: &Project) -> Result<Option<Self>> {
+        // Every hook asks for every harness, and most projects have none.
+        if !harness
+            .project_folder()
+            .is_ok_and(|it| project.root().join(it).join(harness.layout().state).is_dir())
+        {
+            return Ok(None);
+        }
         Target::of_project(harness, project).map_or(Ok(None), Self::at)
     }
 

@@ -91,7 +91,8 @@ impl Target {
     }
 
     pub(super) fn of_project(harness: &'static dyn Harness, project: &Project) -> Result<Self> {
-        let folder: PathBuf = project.root().join(harness.project_folder()?).components().collect();
+        let folder: PathBuf =
+            project.root().join(harness.project_folder().map_err(anyhow::Error::msg)?).components().collect();
         if Self::of_user(harness)
             .is_ok_and(|user| user.is_some_and(|user| user.destination.folder == resolve(&folder)))
         {

@@ -65,7 +65,11 @@ fn block(value: &Value) -> Result<Option<Vec<String>>> {
 
 fn scalar(value: &Value) -> Result<String> {
     let Some(text) = value.as_str() else { return Ok(value.to_string()) };
-    let is_plain = serde_yaml::to_string(text)?.trim_end() == text && !text.contains("---");
+    // Most are keys, and the serializer is slow to start.
+    let is_word = !text.is_empty()
+        && text.bytes().all(|byte| byte.is_ascii_alphabetic())
+        && !["true", "false", "null"].iter().any(|special| special.eq_ignore_ascii_case(text));
+    let is_plain = is_word || serde_yaml::to_string(text)?.trim_end() == text && !text.contains("---");
     Ok(if is_plain { text.into() } else { quoted(text) })
 }
 

@@ -34,7 +34,7 @@ impl Harness for ClaudeCode {
         Some(config::user_folder(home))
     }
 
-    fn project_folder(&self) -> Result<&'static str> {
+    fn project_folder(&self) -> Result<&'static str, &'static str> {
         Ok(".claude")
     }
 

@@ -14,7 +14,7 @@ mod usage;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::adapter::Harness;
 use super::launch::Program;
@@ -33,9 +33,9 @@ impl Harness for Codex {
         Some(config::user_folder(home))
     }
 
-    fn project_folder(&self) -> Result<&'static str> {
-        bail!(
-            "a project's Codex settings apply to every Codex session in it, so they cannot be opt-in; leave out --project"
+    fn project_folder(&self) -> Result<&'static str, &'static str> {
+        Err(
+            "a project's Codex settings apply to every Codex session in it, so they cannot be opt-in; leave out --project",
         )
     }
 

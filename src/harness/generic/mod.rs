@@ -23,7 +23,7 @@ impl Harness for Generic {
         None
     }
 
-    fn project_folder(&self) -> Result<&'static str> {
+    fn project_folder(&self) -> Result<&'static str, &'static str> {
         Ok(".")
     }
 

@@ -36,7 +36,7 @@ impl Harness for OpenCode {
         Some(folder_from("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")).join("opencode"))
     }
 
-    fn project_folder(&self) -> Result<&'static str> {
+    fn project_folder(&self) -> Result<&'static str, &'static str> {
         Ok(".opencode")
     }
 
