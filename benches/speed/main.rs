@@ -88,13 +88,9 @@ fn run(chosen: &[String]) -> Result<Table> {
         bail!("there is no group `{unknown}`; choose from: {}", names.join(", "));
     }
     let binary = std::env::var_os("MWA_BINARY").context("set MWA_BINARY to the binary to time")?;
-    let bytes = fs_err::read(&binary).context("MWA_BINARY must name the binary to time")?;
     fs_err::create_dir_all(Path::new(MWA).with_file_name(""))?;
-    fs_err::write(MWA, bytes)?;
-    fs_err::set_permissions(MWA, fs_err::metadata(&binary)?.permissions())?;
-    // An installed binary is read from the disk. One large write would leave it in huge pages, which count as resident.
-    let evict = "sync \"$0\" && dd if=\"$0\" iflag=nocache count=0 status=none";
-    support::run(std::process::Command::new("sh").args(["-c", evict, MWA])).exits(0);
+    // As an installer does: one large write would leave it in huge pages, all of which count as resident.
+    fs_err::copy(&binary, MWA).context("MWA_BINARY must name the binary to time")?;
 
     let mut table = Table::start();
     for (name, group) in GROUPS {

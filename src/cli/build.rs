@@ -1,8 +1,6 @@
 //! `mwa build`
 
-use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
-use std::thread;
 
 use anyhow::{Result, bail};
 use serde_json::json;
@@ -11,7 +9,7 @@ use super::outcome::Outcome;
 use super::output;
 use super::plan::{self, Tense};
 use crate::harness::setup::HiddenSetting;
-use crate::harness::{self, Harness, catalog};
+use crate::harness::{self, catalog};
 use crate::install::{self, Installed, Plan, Prepared, Target, prepare_build};
 use crate::source::config::Choices;
 use crate::source::{self, Source};
@@ -113,16 +111,9 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
 fn plan_harnesses(folder: &Path) -> Result<Vec<Plan>> {
     let source = Source::load(Some(folder), &catalog())?;
     source.warnings.iter().for_each(output::warning);
-    let source = &source;
-    let results: Vec<_> = thread::scope(|scope| {
-        let start =
-            |harness: &'static &dyn Harness| scope.spawn(move || prepare_build(*harness, source, folder));
-        let threads: Vec<_> = harness::ALL.iter().map(start).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
-    });
     let mut plans = Vec::new();
-    for prepared in results {
-        let prepared = prepared?;
+    for harness in harness::ALL {
+        let prepared = prepare_build(*harness, &source, folder)?;
         prepared.notes.warnings.iter().for_each(output::warning);
         plans.push(prepared.plan);
     }

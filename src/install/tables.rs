@@ -14,8 +14,13 @@ pub struct Shared {
 impl Shared {
     /// The harness's tables are those whose name starts with one of `prefixes`, such as `a.b`.
     pub fn split(text: &str, prefixes: &[&str]) -> Self {
-        let mut shared = Self { ours: String::new(), theirs: Vec::new() };
-        for piece in pieces(&text::lossy(text.as_bytes())) {
+        let (text, mut shared) =
+            (text::lossy(text.as_bytes()), Self { ours: String::new(), theirs: Vec::new() });
+        // Only the profile has tables, and the roles' files are many.
+        if !text.starts_with('[') && !text.contains("\n[") {
+            return Self { ours: text, ..shared };
+        }
+        for piece in pieces(&text) {
             let name = name_of(&piece);
             let starts_with = |prefix: &&str| {
                 prefix.split('.').enumerate().all(|(at, part)| name.get(at).is_some_and(|it| it == part))

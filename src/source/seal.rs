@@ -32,6 +32,16 @@ pub fn is_intact(path: &str, bytes: &[u8]) -> bool {
 
 /// Whether `found` is mwa's, and is `wanted` but for its layout.
 pub fn is_same(path: &str, found: &[u8], wanted: &str) -> bool {
+    // The usual case needs no copy: the very bytes, with the second sum put in.
+    if let Some((head, tail)) =
+        wanted.find(LABEL).and_then(|at| wanted.split_at_checked(at + LABEL.len() + DIGITS))
+        && let Some([b'-', rest @ ..]) = found.strip_prefix(head.as_bytes())
+        && rest
+            .split_at_checked(DIGITS)
+            .is_some_and(|(sum, rest)| sum.iter().all(u8::is_ascii_hexdigit) && rest == tail.as_bytes())
+    {
+        return true;
+    }
     let (Some(found), Some(wanted)) = (Seal::read(found), Seal::read(wanted.as_bytes())) else {
         return false;
     };

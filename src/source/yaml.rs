@@ -1,5 +1,7 @@
 //! Front matter, read and written. The only file that uses serde_yaml.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -35,42 +37,39 @@ pub fn parse<T: DeserializeOwned>(yaml: &str) -> Result<T, Misread> {
 /// An agent's front matter, laid out as Prettier would. The description is free text, so it is always quoted:
 /// serde_yaml leaves `no` and dates bare.
 pub fn front_matter(description: &str, fields: &impl Serialize) -> Result<String> {
-    let lines = block(&serde_json::to_value(fields)?)?.unwrap_or_default();
-    Ok(format!(
-        "description: {}\n{}",
-        quoted(description),
-        lines.into_iter().map(|line| line + "\n").collect::<String>()
-    ))
+    let mut text = format!("description: {}\n", quoted(description));
+    push_block(&mut text, &serde_json::to_value(fields)?, 0)?;
+    Ok(text)
 }
 
-/// The lines of a map or a list that holds something.
-fn block(value: &Value) -> Result<Option<Vec<String>>> {
-    let mut lines = Vec::new();
-    for (key, value) in value.as_object().into_iter().flatten() {
-        let key = scalar(&key.as_str().into())?;
-        match block(value)? {
-            Some(inner) => lines
-                .extend([format!("{key}:")].into_iter().chain(inner.iter().map(|line| format!("  {line}")))),
-            None => lines.push(format!("{key}: {}", scalar(value)?)),
+/// The lines of a map or a list. The first may go on after an item's dash.
+fn push_block(text: &mut String, value: &Value, depth: usize) -> Result<()> {
+    let fields = value.as_object().into_iter().flatten().map(|(key, value)| (Some(key), value));
+    for (key, value) in fields.chain(value.as_array().into_iter().flatten().map(|item| (None, item))) {
+        if text.ends_with('\n') {
+            text.extend(std::iter::repeat_n("  ", depth));
+        }
+        let is_block = value.as_object().is_some_and(|it| !it.is_empty()) || value.get(0).is_some();
+        match key {
+            Some(key) => text.extend([&*scalar(key)?, if is_block { ":\n" } else { ": " }]),
+            None => *text += "- ",
+        }
+        match value {
+            _ if is_block => push_block(text, value, depth + 1)?,
+            Value::String(value) => text.extend([&*scalar(value)?, "\n"]),
+            _ => text.extend([&*value.to_string(), "\n"]),
         }
     }
-    for item in value.as_array().into_iter().flatten() {
-        let inner = block(item)?.map_or_else(|| scalar(item).map(|line| vec![line]), Ok)?;
-        lines.extend(
-            inner.iter().enumerate().map(|(at, line)| format!("{} {line}", if at == 0 { '-' } else { ' ' })),
-        );
-    }
-    Ok(Some(lines).filter(|lines| !lines.is_empty()))
+    Ok(())
 }
 
-fn scalar(value: &Value) -> Result<String> {
-    let Some(text) = value.as_str() else { return Ok(value.to_string()) };
-    // Most are keys, and the serializer is slow to start.
-    let is_word = !text.is_empty()
-        && text.bytes().all(|byte| byte.is_ascii_alphabetic())
+fn scalar(text: &str) -> Result<Cow<'_, str>> {
+    // Most are single words, and the serializer is slow to start.
+    let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
         && !["true", "false", "null"].iter().any(|special| special.eq_ignore_ascii_case(text));
-    let is_plain = is_word || serde_yaml::to_string(text)?.trim_end() == text && !text.contains("---");
-    Ok(if is_plain { text.into() } else { quoted(text) })
+    let is_plain = (is_word || serde_yaml::to_string(text)?.trim_end() == text) && !text.contains("---");
+    Ok(if is_plain { text.into() } else { quoted(text).into() })
 }
 
 /// A harness may end the front matter at any `---`.

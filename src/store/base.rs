@@ -52,7 +52,11 @@ impl Base {
 
     /// Where the base has moved on since the branch left it, what it gained is no loss of the branch's.
     pub fn shared_with_head(self, root: &Path) -> Self {
-        let shared = self.commit.as_deref().and_then(|commit| Self::merge_base(root, commit));
+        let shared = self
+            .commit
+            .as_deref()
+            .filter(|_| self.name != "HEAD")
+            .and_then(|commit| Self::merge_base(root, commit));
         match shared.filter(|shared| shared.commit != self.commit) {
             Some(shared) => Self { name: format!("the merge base with {}", self.name), ..shared },
             None => self,

@@ -41,6 +41,7 @@ use paths::{Language, Settings};
 use surroundings::Surroundings;
 use syntax::Unread;
 use tokens::Lexer;
+use unit::Unit;
 
 /// Enough for the deepest tree that is read.
 const STACK_BYTES: usize = 16 << 20;
@@ -92,10 +93,10 @@ pub fn compare_within(files: &[FileChange], reach: &Reach) -> Comparison {
 
 fn compare_tests(files: &[File], reach: &Reach, comparison: &mut Comparison) {
     let tests: Vec<&File> = files.iter().filter(|file| file.holds_tests()).collect();
-    if tests.iter().all(|file| file.old.is_none()) {
-        return compare_surroundings(&tests, reach, &Lexer::default(), comparison);
-    }
-    let sources: Vec<&File> = files.iter().filter(|file| !is_test(file.path) && !file.is_script).collect();
+    // The code matters only for what it renamed or removed under tests that were there.
+    let has_old_tests = tests.iter().any(|file| file.old.is_some());
+    let sources: Vec<&File> =
+        files.iter().filter(|file| has_old_tests && !is_test(file.path) && !file.is_script).collect();
     let versions = side_by_side(&sources, |file| {
         let read = |text: &Option<String>| {
             text.as_ref().map_or(Some(Code::default()), |text| Code::read(file.path, text))
@@ -104,16 +105,20 @@ fn compare_tests(files: &[File], reach: &Reach, comparison: &mut Comparison) {
     });
     let (old_code, new_code): (Vec<Code>, Vec<Code>) = versions.into_iter().flatten().unzip();
     let (lexer, removed) = code::compare(&old_code, &new_code);
-    compare_surroundings(&tests, reach, &lexer, comparison);
-    let versions = side_by_side(&tests, |file| {
-        let language = file.language().ok_or(Unread::Language)?;
-        let read = |text: &Option<String>| {
-            text.as_ref().map_or(Ok(Vec::new()), |text| read::units(file.path, text, language, &lexer))
-        };
-        Ok((read(&file.old), read(&file.new)?))
-    });
+    let versions =
+        side_by_side(&tests, |file| [&file.old, &file.new].map(|text| file.read(text.as_deref(), &lexer)));
+    let (mut changes, mut units) = (Vec::new(), Vec::new());
+    for (&&File { path, .. }, [(before, old), (now, new)]) in tests.iter().zip(versions) {
+        let is_program = reach.programs.iter().any(|it| it == path);
+        changes.extend(old.zip(new).map(|(old, new)| surroundings::Change { path, is_program, old, new }));
+        units.push(now.map(|now| (before, now)));
+    }
+    surroundings::compare(&changes, comparison);
+    if !has_old_tests {
+        return;
+    }
     let (mut old, mut new, mut unread) = (Vec::new(), Vec::new(), Vec::new());
-    for (file, versions) in tests.iter().zip(versions) {
+    for (file, versions) in tests.iter().zip(units) {
         match versions {
             Ok((Ok(before), now)) => {
                 old.extend(before);
@@ -138,22 +143,6 @@ fn compare_tests(files: &[File], reach: &Reach, comparison: &mut Comparison) {
     };
     let orphans = deleted.iter().copied().filter(is_orphan).collect();
     judge::compare(&old, &new, judge::Facts { removed, orphans, deleted, added, unread, reach }, comparison);
-}
-
-fn compare_surroundings(tests: &[&File], reach: &Reach, lexer: &Lexer, comparison: &mut Comparison) {
-    let versions = side_by_side(tests, |file| {
-        let language = file.language()?;
-        let read = |text: &Option<String>| match text {
-            Some(text) => Surroundings::read(file.path, text, language, lexer),
-            None => Some(Surroundings::default()),
-        };
-        read(&file.old).zip(read(&file.new))
-    });
-    let changes = tests.iter().zip(versions).filter_map(|(file, versions)| {
-        let ((old, new), path) = (versions?, file.path);
-        Some(surroundings::Change { path, is_program: reach.programs.iter().any(|it| it == path), old, new })
-    });
-    surroundings::compare(&changes.collect::<Vec<_>>(), comparison);
 }
 
 /// For snapshots, fixtures and tests that could not be read: all that is known is whether old lines changed.
@@ -213,6 +202,17 @@ fn note_unread(file: &File, cause: Unread, comparison: &mut Comparison) {
 impl File<'_> {
     fn sides(&self) -> impl Iterator<Item = &String> {
         self.old.iter().chain(&self.new)
+    }
+
+    /// One of its versions, which is empty where the file does not exist.
+    fn read(&self, text: Option<&str>, lexer: &Lexer) -> (Result<Vec<Unit>, Unread>, Option<Surroundings>) {
+        let Some(language) = self.language() else { return (Err(Unread::Language), None) };
+        let Some(text) = text else { return (Ok(Vec::new()), Some(Surroundings::default())) };
+        let mut surroundings = None;
+        let units = read::units(self.path, text, language, lexer, |root| {
+            surroundings = Some(Surroundings::read(self.path, root, language, lexer));
+        });
+        (units, surroundings)
     }
 
     fn holds_tests(&self) -> bool {

@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use super::finding::Comparison;
 use super::paths::{Language, among, is_test, name};
 use super::read::shapes::{Ref, bare, binding, chain, has_any, is_call, is_closure, is_function};
-use super::syntax::with_tree;
 use super::tokens::{Lexer, Token, Words, hash, is_name, string_content};
 use super::unit::Excerpt;
 
@@ -79,27 +78,24 @@ pub fn compare(changes: &[Change], out: &mut Comparison) {
 }
 
 impl Surroundings {
-    pub fn read(path: &str, text: &str, language: Language, lexer: &Lexer) -> Option<Self> {
-        with_tree(language, text, |root| {
-            let mut reader = Reader { lexer, found: Self::default() };
-            let modules =
-                root.named().filter(|item| item.kind == "mod_item" && item.text_of("name").contains("test"));
-            let mut scopes: Vec<Ref> = modules.filter_map(|module| module.get("body")).collect();
-            if language != Language::Rust || is_test(path) {
-                scopes = vec![root];
-            }
-            for scope in scopes {
-                reader.names(scope, false);
-                scope.named().for_each(|item| reader.definition(item));
-                reader.mocks(scope, None);
-            }
-            // Go does not let a package define a name twice.
-            if language == Language::Go {
-                reader.found.stand_ins.clear();
-            }
-            reader.found
-        })
-        .ok()
+    pub fn read(path: &str, root: Ref, language: Language, lexer: &Lexer) -> Self {
+        let mut reader = Reader { lexer, found: Self::default() };
+        let modules =
+            root.named().filter(|item| item.kind == "mod_item" && item.text_of("name").contains("test"));
+        let mut scopes: Vec<Ref> = modules.filter_map(|module| module.get("body")).collect();
+        if language != Language::Rust || is_test(path) {
+            scopes = vec![root];
+        }
+        for scope in scopes {
+            reader.names(scope, false);
+            scope.named().for_each(|item| reader.definition(item));
+            reader.mocks(scope, None);
+        }
+        // Go does not let a package define a name twice.
+        if language == Language::Go {
+            reader.found.stand_ins.clear();
+        }
+        reader.found
     }
 }
 

@@ -11,15 +11,26 @@ use std::collections::HashSet;
 
 use super::finding::quote;
 use super::paths::{Language, folders, is_named_as_test, is_test, name};
-use super::syntax::{Unread, with_tree};
+use super::syntax::{Node, Unread, with_tree};
 use super::tokens::Lexer;
 use super::unit::{Excerpt, Mark, MarkKind, Role, Unit};
 use walk::{Flow, Reader};
 
-pub fn units(path: &str, text: &str, language: Language, lexer: &Lexer) -> Result<Vec<Unit>, Unread> {
+/// `also` gets the syntax tree, which is too costly to build twice.
+pub fn units(
+    path: &str,
+    text: &str,
+    language: Language,
+    lexer: &Lexer,
+    also: impl FnOnce(&Node),
+) -> Result<Vec<Unit>, Unread> {
     let mut units = match language {
-        Language::Shell => shell::units(text, shell::OnFailure::GoesOn, lexer)?,
+        Language::Shell => {
+            let _ = with_tree(language, text, also);
+            shell::units(text, shell::OnFailure::GoesOn, lexer)?
+        }
         _ => with_tree(language, text, |root| {
+            also(root);
             let mut reader = Reader::new(root, language, lexer);
             let flow = Flow { marks: reader.shared_marks(root), ..Flow::default() };
             if language == Language::Rust && !is_test(path) {
