@@ -189,7 +189,9 @@ impl Features<'_> {
     }
 
     pub(super) fn withdraw(&self, numbers: &[usize], why: Withdrawal) -> Result<()> {
-        List::load(self.0)?.with_failing(numbers)?;
+        // A mistake must not leave a state folder behind, as the lock would.
+        let list = List::load(self.0)?;
+        numbers.iter().try_for_each(|number| list.get(*number).map(drop))?;
         let _lock = self.0.lock()?;
         let (mut evidence, mut state) = (Evidence::load(self.0)?, State::load(self.0)?);
         state.claims.retain(|number, _| !numbers.contains(number));
