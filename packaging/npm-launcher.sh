@@ -18,6 +18,7 @@ while [ -n "$folder" ]; do
       if mv -f "$self.$$" "$self" 2>/dev/null; then native=$self; fi
       rm -f "$self.$$"
     fi
+    # shellcheck disable=SC2093 # The first binary that is found ends the search.
     exec "$native" "$@"
   done
   folder=${folder%/*}
