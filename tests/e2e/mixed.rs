@@ -117,9 +117,7 @@ fn two_slow_workers_at_once(mut lab: Lab) {
         let both_run = both_run.clone();
         let slowly = computed(move |_| {
             both_run.wait();
-            std::thread::sleep(Duration::from_millis(
-                std::env::var("SLOW").map_or(1500, |it| it.parse().unwrap()),
-            ));
+            std::thread::sleep(Duration::from_millis(1500));
             write(file, "good\n")
         });
         let [check, report] = [CHECK, REPORT].map(|text| text.replace("a.txt", file));
