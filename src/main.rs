@@ -1,5 +1,5 @@
 /// The static build's own allocator asks the kernel for each larger block, which was most of a `build --check`.
-/// mimalloc is faster on large inputs, but adds a quarter to every hook.
+/// mimalloc is faster on large inputs, but adds a fifth to every hook.
 #[cfg(target_env = "musl")]
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
