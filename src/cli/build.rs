@@ -1,6 +1,8 @@
 //! `mwa build`
 
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use anyhow::{Result, bail};
 use serde_json::json;
@@ -9,7 +11,7 @@ use super::outcome::Outcome;
 use super::output;
 use super::plan::{self, Tense};
 use crate::harness::setup::HiddenSetting;
-use crate::harness::{self, catalog};
+use crate::harness::{self, Harness, catalog};
 use crate::install::{self, Installed, Plan, Prepared, Target, prepare_build};
 use crate::source::config::Choices;
 use crate::source::{self, Source};
@@ -111,9 +113,22 @@ pub fn run(args: Args, json: bool) -> Result<Outcome> {
 fn plan_harnesses(folder: &Path) -> Result<Vec<Plan>> {
     let source = Source::load(Some(folder), &catalog())?;
     source.warnings.iter().for_each(output::warning);
+    let prepare = |harness: &&'static dyn Harness| prepare_build(*harness, &source, folder);
+    // Threads would only wait for the one lock of the static build's allocator.
+    let results: Vec<_> = match cfg!(target_env = "musl") {
+        true => harness::ALL.iter().map(prepare).collect(),
+        false => thread::scope(|scope| {
+            let threads: Vec<_> =
+                harness::ALL.iter().map(|harness| scope.spawn(move || prepare(harness))).collect();
+            threads
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+                .collect()
+        }),
+    };
     let mut plans = Vec::new();
-    for harness in harness::ALL {
-        let prepared = prepare_build(*harness, &source, folder)?;
+    for prepared in results {
+        let prepared = prepared?;
         prepared.notes.warnings.iter().for_each(output::warning);
         plans.push(prepared.plan);
     }
