@@ -50,9 +50,6 @@ fn carry_out(steps: &[Step], created: &mut Vec<PathBuf>, done: &mut usize) -> Re
         }
         // For a removal, an empty file proves that the folder can be written.
         staged.push(stage(&step.path, step.after.unwrap_or_default(), step.permissions.as_ref())?);
-        if step.is_backup && step.after.is_some() {
-            files::sync(&Staged::temporary_for(&resolve(&step.path)))?;
-        }
     }
     for (step, staged) in steps.iter().zip(staged) {
         match step.after {

@@ -29,7 +29,7 @@ pub fn hides_failure(line: &str) -> Option<Refusal> {
     Some(Rule::HiddenFailure.refusal(format!("`{}` can hide a failure: {fault}. {fix}", one_line(line, 80))))
 }
 
-/// What to do about a part of the line that no option of the shell mends.
+/// What to do about a part of the line that no option of the shell can fix.
 pub fn fix_by_hand(line: &str) -> Option<&'static str> {
     Some(explain(*hidden(&strict(line)).last()?).1)
 }
